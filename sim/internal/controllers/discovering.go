@@ -1,0 +1,148 @@
+package controllers
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apiserver/pkg/quota/v1/generic"
+	"k8s.io/client-go/discovery"
+	"k8s.io/client-go/discovery/cached/memory"
+	"k8s.io/client-go/informers"
+	"k8s.io/client-go/metadata"
+	"k8s.io/client-go/metadata/metadatainformer"
+	"k8s.io/client-go/restmapper"
+	"k8s.io/klog/v2"
+	kubecontroller "k8s.io/kubernetes/pkg/controller"
+	"k8s.io/kubernetes/pkg/controller/garbagecollector"
+	"k8s.io/kubernetes/pkg/controller/resourcequota"
+	quotainstall "k8s.io/kubernetes/pkg/quota/v1/install"
+
+	"github.com/fleetsim/fleetsim/sim/internal/settle"
+)
+
+// StartDiscovering starts the controllers that watch whatever resources the server has.
+// Call it once the manifests' custom resources are defined, with the cluster settled.
+func (s *Set) StartDiscovering(ctx context.Context) error {
+	err := s.build(ctx, []builder{
+		{"generic-garbage-collector", true, s.garbageCollector},
+		{"resourcequota-controller", s.Uses("", "ResourceQuota"), s.quota},
+	})
+	if err != nil {
+		return err
+	}
+	return s.Start(ctx)
+}
+
+func (s *Set) garbageCollector(ctx context.Context, c controller) error {
+	client, err := metadata.NewForConfig(c.config)
+	if err != nil {
+		return err
+	}
+	mapper := restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(c.client.Discovery()))
+	collector, err := garbagecollector.NewGarbageCollector(ctx, c.client, client, mapper,
+		garbagecollector.DefaultIgnoredResources(), newAnyInformers(c.informers, client), started())
+	if err != nil {
+		return err
+	}
+	const workers, syncPeriod = 20, 30 * time.Second
+	s.run(func(ctx context.Context) { collector.Run(ctx, workers, syncPeriod) })
+	s.run(func(ctx context.Context) { collector.Sync(ctx, s.usedResources(c), syncPeriod) })
+	s.ready = append(s.ready, func() bool { return collector.IsSynced(klog.Logger{}) })
+	return nil
+}
+
+func (s *Set) quota(ctx context.Context, c controller) error {
+	client, err := metadata.NewForConfig(c.config)
+	if err != nil {
+		return err
+	}
+	configuration, err := quotainstall.NewQuotaConfigurationForControllers(generic.ListerFuncForResourceFunc(c.informers.ForResource), c.informers)
+	if err != nil {
+		return err
+	}
+	quotas, err := resourcequota.NewController(ctx, &resourcequota.ControllerOptions{
+		QuotaClient:               c.client.CoreV1(),
+		ResourceQuotaInformer:     c.informers.Core().V1().ResourceQuotas(),
+		ResyncPeriod:              kubecontroller.StaticResyncPeriodFunc(5 * time.Minute),
+		ReplenishmentResyncPeriod: kubecontroller.NoResyncPeriodFunc,
+		InformerFactory:           newAnyInformers(c.informers, client),
+		InformersStarted:          started(),
+		DiscoveryFunc:             s.usedResources(c).ServerPreferredNamespacedResources,
+		IgnoredResourcesFunc:      configuration.IgnoredResources,
+		Registry:                  generic.NewRegistry(configuration.Evaluators()),
+		UpdateFilter:              quotainstall.DefaultUpdateFilter(),
+	})
+	s.runWorkers(quotas.Run, 5)
+	return err
+}
+
+func started() <-chan struct{} {
+	closed := make(chan struct{})
+	close(closed)
+	return closed
+}
+
+// anyInformers serves built-in resources from the shared informers, and others by their metadata.
+type anyInformers struct {
+	typed    *settle.Factory
+	metadata metadatainformer.SharedInformerFactory
+}
+
+func newAnyInformers(typed *settle.Factory, client metadata.Interface) anyInformers {
+	return anyInformers{typed, metadatainformer.NewSharedInformerFactory(client, 0)}
+}
+
+func (a anyInformers) ForResource(name schema.GroupVersionResource) (informers.GenericInformer, error) {
+	if informer, err := a.typed.ForResource(name); err == nil {
+		return informer, nil
+	}
+	return a.typed.Follow(name.GroupResource(), a.metadata.ForResource(name)), nil
+}
+
+func (a anyInformers) Start(stop <-chan struct{}) {
+	a.typed.Start(stop)
+	a.metadata.Start(stop)
+}
+
+// usedResources narrows discovery to the kinds of which the cluster can hold an object that a
+// scenario made, which spares some sixty watches on empty resources.
+type usedResources struct {
+	discovery.ServerResourcesInterface
+	kinds sets.Set[schema.GroupKind]
+}
+
+func (s *Set) usedResources(c controller) usedResources {
+	return usedResources{c.client.Discovery(), s.Kinds.Clone().Insert(
+		schema.GroupKind{Kind: "Pod"},
+		schema.GroupKind{Kind: "Node"},
+		schema.GroupKind{Kind: "PersistentVolumeClaim"},
+		schema.GroupKind{Group: "apps", Kind: "ReplicaSet"},
+		schema.GroupKind{Group: "apps", Kind: "ControllerRevision"},
+		schema.GroupKind{Group: "resource.k8s.io", Kind: "ResourceClaim"},
+		schema.GroupKind{Group: "resource.k8s.io", Kind: "ResourceSlice"},
+		schema.GroupKind{Group: "scheduling.k8s.io", Kind: "Workload"},
+		schema.GroupKind{Group: "scheduling.k8s.io", Kind: "PodGroup"},
+	)}
+}
+
+func (u usedResources) ServerPreferredResources() ([]*metav1.APIResourceList, error) {
+	return u.narrow(u.ServerResourcesInterface.ServerPreferredResources())
+}
+
+func (u usedResources) ServerPreferredNamespacedResources() ([]*metav1.APIResourceList, error) {
+	return u.narrow(u.ServerResourcesInterface.ServerPreferredNamespacedResources())
+}
+
+func (u usedResources) narrow(lists []*metav1.APIResourceList, err error) ([]*metav1.APIResourceList, error) {
+	for _, list := range lists {
+		group := schema.FromAPIVersionAndKind(list.GroupVersion, "").Group
+		list.APIResources = slices.DeleteFunc(list.APIResources, func(resource metav1.APIResource) bool {
+			return !u.kinds.Has(schema.GroupKind{Group: group, Kind: resource.Kind})
+		})
+	}
+	return lists, err
+}
