@@ -1,0 +1,203 @@
+package nodes
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/tools/cache"
+
+	"github.com/fleetsim/fleetsim/nodes/internal/podstatus"
+)
+
+// podRun is what the kubelet knows of a bound pod beyond its object.
+// Only the worker that holds the pod's key touches it.
+type podRun struct {
+	uid       types.UID
+	startedAt time.Time // exact, whereas the API keeps whole seconds
+	ip        string
+	alarm     alarm
+	// outdated is the version that our last write replaced. The informer may still hold it.
+	outdated         string
+	reportedDuration bool
+	removed          bool // our deletion went through
+}
+
+// sync takes a pod one step on. The watch event of that step brings it back for the next.
+func (k *Kubelet) sync(ctx context.Context, key cache.ObjectName) error {
+	pod, err := k.pods.Pods(key.Namespace).Get(key.Name)
+	if gone := err != nil; gone || pod.Spec.NodeName == "" {
+		k.forget(key)
+		return nil
+	}
+	run := k.runOf(key, pod)
+	if run.removed || pod.ResourceVersion == run.outdated {
+		return nil
+	}
+	node, err := k.nodes.Get(pod.Spec.NodeName)
+	nodeExists := err == nil
+	switch {
+	case k.hasFailed(pod.Spec.NodeName):
+	// Without a node, this stands in for the pod garbage collector.
+	case pod.DeletionTimestamp != nil:
+		return k.remove(ctx, pod, run)
+	case !nodeExists || hasEnded(pod):
+	case pod.Status.Phase != corev1.PodRunning:
+		return k.start(ctx, pod, node, run)
+	default:
+		return k.keepRunning(ctx, key, pod, node, run)
+	}
+	run.alarm.cancel()
+	return nil
+}
+
+func (k *Kubelet) start(ctx context.Context, pod *corev1.Pod, node *corev1.Node, run *podRun) error {
+	run.startedAt = k.clock.Now()
+	return k.writeStatus(ctx, pod, run, podstatus.Running(pod, k.sandbox(pod, node, run), run.startedAt))
+}
+
+// keepRunning ends the pod if that is due. Otherwise it repairs the status, as after a node failure.
+func (k *Kubelet) keepRunning(ctx context.Context, key cache.ObjectName, pod *corev1.Pod, node *corev1.Node, run *podRun) error {
+	now := k.clock.Now()
+	if run.startedAt.IsZero() { // it was running before this kubelet was
+		run.startedAt = now
+		if pod.Status.StartTime != nil {
+			run.startedAt = pod.Status.StartTime.Time
+		}
+	}
+	switch ending, at, ends := k.nextEnding(pod, run); {
+	case !ends:
+		run.alarm.cancel()
+	case at.After(now):
+		run.alarm.set(k.clock, at, func() { k.queue.Add(key) })
+	default:
+		run.alarm.cancel()
+		return k.writeStatus(ctx, pod, run, podstatus.Ended(pod, ending, now))
+	}
+	status := podstatus.Running(pod, k.sandbox(pod, node, run), now)
+	if equality.Semantic.DeepEqual(&status, &pod.Status) {
+		return nil
+	}
+	return k.writeStatus(ctx, pod, run, status)
+}
+
+// nextEnding picks the earlier of the pod's duration and its deadline.
+func (k *Kubelet) nextEnding(pod *corev1.Pod, run *podRun) (ending podstatus.Ending, at time.Time, ends bool) {
+	after, ends, err := runTime(pod)
+	if err != nil && !run.reportedDuration {
+		run.reportedDuration = true
+		k.onError(err)
+	}
+	ending = podstatus.Completed
+	if seconds := pod.Spec.ActiveDeadlineSeconds; seconds != nil {
+		if deadline := time.Duration(*seconds) * time.Second; !ends || deadline < after {
+			ending, after, ends = podstatus.DeadlineExceeded, deadline, true
+		}
+	}
+	return ending, run.startedAt.Add(after), ends
+}
+
+// remove stops a deleted pod at once, as if its containers obeyed SIGTERM, and confirms the deletion.
+func (k *Kubelet) remove(ctx context.Context, pod *corev1.Pod, run *podRun) error {
+	run.alarm.cancel()
+	if !hasEnded(pod) {
+		if err := k.writeStatus(ctx, pod, run, podstatus.Ended(pod, podstatus.Killed, k.clock.Now())); err != nil {
+			return err
+		}
+	}
+	if grace := pod.DeletionGracePeriodSeconds; grace != nil && *grace == 0 {
+		return nil // only finalizers hold it now
+	}
+	err := k.client.CoreV1().Pods(pod.Namespace).Delete(ctx, pod.Name, metav1.DeleteOptions{
+		GracePeriodSeconds: new(int64(0)),
+		Preconditions:      metav1.NewUIDPreconditions(string(pod.UID)),
+	})
+	run.removed = err == nil
+	return err
+}
+
+func (k *Kubelet) writeStatus(ctx context.Context, pod *corev1.Pod, run *podRun, status corev1.PodStatus) error {
+	update := *pod
+	update.Status = status
+	update.ManagedFields = nil // the server keeps the stored ones
+	written, err := k.client.CoreV1().Pods(pod.Namespace).UpdateStatus(ctx, &update, metav1.UpdateOptions{})
+	if err == nil && written.ResourceVersion != pod.ResourceVersion {
+		run.outdated = pod.ResourceVersion
+	}
+	return err
+}
+
+func (k *Kubelet) sandbox(pod *corev1.Pod, node *corev1.Node, run *podRun) podstatus.Sandbox {
+	sandbox := podstatus.Sandbox{StartedAt: run.startedAt, HostIP: hostIP(node)}
+	if pod.Spec.HostNetwork {
+		sandbox.PodIP = sandbox.HostIP
+		return sandbox
+	}
+	if run.ip == "" {
+		run.ip = k.ips.take()
+	}
+	sandbox.PodIP = run.ip
+	return sandbox
+}
+
+func (k *Kubelet) runOf(key cache.ObjectName, pod *corev1.Pod) *podRun {
+	k.mu.Lock()
+	run := k.runs[key]
+	k.mu.Unlock()
+	if run != nil && run.uid == pod.UID {
+		return run
+	}
+	k.forget(key) // an earlier pod of the same name
+	run = &podRun{uid: pod.UID}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.runs[key] = run
+	return run
+}
+
+func (k *Kubelet) forget(key cache.ObjectName) {
+	k.mu.Lock()
+	run := k.runs[key]
+	delete(k.runs, key)
+	k.mu.Unlock()
+	if run != nil {
+		run.alarm.cancel()
+		k.ips.release(run.ip)
+	}
+}
+
+func hasEnded(pod *corev1.Pod) bool {
+	return pod.Status.Phase == corev1.PodSucceeded || pod.Status.Phase == corev1.PodFailed
+}
+
+// alarm is a pod's one timer.
+type alarm struct {
+	at   time.Time
+	stop func()
+	rang *atomic.Bool
+}
+
+func (a *alarm) set(clock Clock, at time.Time, wake func()) {
+	if a.stop != nil && a.at.Equal(at) && !a.rang.Load() {
+		return
+	}
+	// The new timer comes first, so that the pod never seems to have nothing ahead of it.
+	rang := new(atomic.Bool)
+	stop := clock.AfterFunc(max(0, at.Sub(clock.Now())), func() {
+		rang.Store(true)
+		wake()
+	})
+	a.cancel()
+	*a = alarm{at: at, stop: stop, rang: rang}
+}
+
+func (a *alarm) cancel() {
+	if a.stop != nil && !a.rang.Load() {
+		a.stop()
+	}
+	*a = alarm{}
+}
