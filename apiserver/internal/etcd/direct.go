@@ -1,0 +1,78 @@
+package etcd
+
+import (
+	"context"
+
+	"go.etcd.io/etcd/api/v3/mvccpb"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/client/v3/kubernetes"
+	"go.etcd.io/etcd/pkg/v3/traceutil"
+	"go.etcd.io/etcd/server/v3/lease"
+	"go.etcd.io/etcd/server/v3/storage/mvcc"
+)
+
+// largeValueBytes is safely under etcd's request limit, which only the raft path enforces.
+const largeValueBytes = 1 << 20
+
+// directKV reads and writes single keys in etcd's multi-version store. With one member and no restart, raft
+// has nothing to agree on or to recover, and the store's own lock orders these writes with those raft applies.
+type directKV struct {
+	kubernetes.Interface // The path through raft.
+	store                mvcc.KV
+}
+
+func (d *directKV) Get(ctx context.Context, key string, opts kubernetes.GetOptions) (kubernetes.GetResponse, error) {
+	if opts.Revision != 0 {
+		return d.Interface.Get(ctx, key, opts)
+	}
+	txn := d.store.Read(mvcc.SharedBufReadTxMode, traceutil.TODO())
+	defer txn.End()
+	current, err := latest(ctx, txn, key)
+	return kubernetes.GetResponse{KV: current, Revision: txn.Rev()}, err
+}
+
+func (d *directKV) OptimisticPut(ctx context.Context, key string, value []byte, expected int64, opts kubernetes.PutOptions) (kubernetes.PutResponse, error) {
+	if opts.LeaseID != clientv3.NoLease || len(value) > largeValueBytes {
+		return d.Interface.OptimisticPut(ctx, key, value, expected, opts)
+	}
+	return d.writeIf(ctx, key, expected, func(txn mvcc.TxnWrite) int64 {
+		return txn.Put([]byte(key), value, lease.NoLease)
+	})
+}
+
+func (d *directKV) OptimisticDelete(ctx context.Context, key string, expected int64, _ kubernetes.DeleteOptions) (kubernetes.DeleteResponse, error) {
+	response, err := d.writeIf(ctx, key, expected, func(txn mvcc.TxnWrite) int64 {
+		_, revision := txn.DeleteRange([]byte(key), nil)
+		return revision
+	})
+	return kubernetes.DeleteResponse(response), err
+}
+
+// writeIf writes if the key was last changed at the expected revision, which is 0 for an absent key.
+func (d *directKV) writeIf(ctx context.Context, key string, expected int64, write func(mvcc.TxnWrite) int64) (kubernetes.PutResponse, error) {
+	if err := ctx.Err(); err != nil {
+		return kubernetes.PutResponse{}, err
+	}
+	txn := d.store.Write(traceutil.TODO())
+	defer txn.End()
+	current, err := latest(ctx, txn, key)
+	if err != nil {
+		return kubernetes.PutResponse{}, err
+	}
+	var modified int64
+	if current != nil {
+		modified = current.ModRevision
+	}
+	if modified != expected {
+		return kubernetes.PutResponse{KV: current, Revision: txn.Rev()}, nil
+	}
+	return kubernetes.PutResponse{Succeeded: true, Revision: write(txn)}, nil
+}
+
+func latest(ctx context.Context, view mvcc.ReadView, key string) (*mvccpb.KeyValue, error) {
+	result, err := view.Range(ctx, []byte(key), nil, mvcc.RangeOptions{})
+	if err != nil || len(result.KVs) == 0 {
+		return nil, err
+	}
+	return &result.KVs[0], nil
+}

@@ -1,0 +1,66 @@
+package apiserver
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"path/filepath"
+
+	utilerrors "k8s.io/apimachinery/pkg/util/errors"
+	"k8s.io/apiserver/pkg/server/dynamiccertificates"
+	"k8s.io/kubernetes/cmd/kube-apiserver/app/options"
+	"k8s.io/kubernetes/pkg/controlplane/reconcilers"
+	"k8s.io/kubernetes/pkg/kubeapiserver/authorizer/modes"
+
+	"github.com/fleetsim/fleetsim/apiserver/internal/credentials"
+	"github.com/fleetsim/fleetsim/apiserver/internal/etcd"
+)
+
+// options returns what would be kube-apiserver's flags.
+func (s *Server) options(ctx context.Context) (options.CompletedOptions, error) {
+	o := options.NewServerRunOptions()
+	address := s.listener.Addr().(*net.TCPAddr)
+	o.GenericServerRunOptions.AdvertiseAddress = address.IP
+	o.SecureServing.Listener, o.SecureServing.BindAddress, o.SecureServing.BindPort = s.listener, address.IP, address.Port
+	o.ServiceClusterIPRanges = "10.96.0.0/16"
+	o.EndpointReconcilerType = string(reconcilers.NoneEndpointReconcilerType)
+	o.AllowPrivileged = true // As every installer sets it.
+
+	o.APIEnablement.RuntimeConfig = runtimeConfig()
+	o.GenericServerRunOptions.RuntimeConfigEmulationForwardCompatible = s.config.EmulatedVersion != "" &&
+		s.config.EmulatedVersion != emulatedVersions[len(emulatedVersions)-1]
+
+	o.Etcd.StorageConfig.Transport.ServerList = []string{etcd.Endpoint}
+	o.Etcd.StorageConfig.CompactionInterval = 0 // Package store compacts by revision.
+	o.Etcd.StorageConfig.DBMetricPollInterval = 0
+	// These checks would open connections only to report that etcd, in this process, is alive.
+	o.Etcd.SkipHealthEndpoints = true
+
+	signingKey := filepath.Join(s.config.Dir, "service-accounts.key")
+	if err := credentials.WriteSigningKey(signingKey); err != nil {
+		return options.CompletedOptions{}, fmt.Errorf("writing the signing key: %w", err)
+	}
+	o.ServiceAccountSigningKeyFile = signingKey
+	o.Authentication.ServiceAccounts.KeyFiles = []string{signingKey}
+	o.Authentication.ServiceAccounts.Issuers = []string{"https://kubernetes.default.svc"}
+	o.Authentication.Anonymous.Allow = false
+	o.Authorization.Modes = []string{modes.ModeRBAC}
+
+	if s.config.Shortcuts {
+		o.Features.EnablePriorityAndFairness = false
+		o.GenericServerRunOptions.MaxRequestsInFlight, o.GenericServerRunOptions.MaxMutatingRequestsInFlight = 0, 0
+		o.Etcd.StorageConfig.CountMetricPollPeriod = 0 // Only priority and fairness needs the counts.
+	}
+
+	// Complete would generate an RSA certificate for a listener, so it sees none.
+	o.SecureServing.Listener, o.SecureServing.BindPort = nil, 0
+	completed, err := o.Complete(ctx)
+	if err != nil {
+		return completed, err
+	}
+	o.SecureServing.Listener, o.SecureServing.BindPort = s.listener, address.Port
+	if o.SecureServing.ServerCert.GeneratedCert, err = dynamiccertificates.NewStaticCertKeyContent("fleetsim", s.certPEM, s.keyPEM); err != nil {
+		return completed, err
+	}
+	return completed, utilerrors.NewAggregate(completed.Validate())
+}
