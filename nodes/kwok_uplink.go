@@ -144,7 +144,7 @@ func (n nodeUplink) Patch(ctx context.Context, name string, kind types.PatchType
 		return err
 	})
 	// KWOK only logs a refusal, and does not try again.
-	refused := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err)
+	refused := apierrors.IsForbidden(err) || apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsInternalError(err)
 	if refused && n.uplink.onError != nil {
 		n.uplink.onError(fmt.Errorf("making node %s Ready: %w", name, err))
 	}
