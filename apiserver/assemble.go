@@ -4,8 +4,8 @@ import (
 	"context"
 	"fmt"
 	"net"
-	"net/http"
 	"slices"
+	"time"
 
 	extensions "k8s.io/apiextensions-apiserver/pkg/apiserver"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -41,8 +41,9 @@ import (
 
 // assembly is the chain of three servers that make up kube-apiserver, built but not running.
 type assembly struct {
-	server    *aggregator.APIAggregator
-	informers informers.SharedInformerFactory
+	server      *aggregator.APIAggregator
+	informers   informers.SharedInformerFactory
+	lazyOpenAPI bool
 }
 
 func (s *Server) assemble(ctx context.Context) (*assembly, error) {
@@ -85,13 +86,10 @@ func (s *Server) assemble(ctx context.Context) (*assembly, error) {
 		each.RESTOptionsGetter = s.store.Wrap(each.RESTOptionsGetter)
 	}
 	config.ApiExtensions.ExtraConfig.CRDRESTOptionsGetter = s.store.Wrap(config.ApiExtensions.ExtraConfig.CRDRESTOptionsGetter)
-	stockFilters := outermost.BuildHandlerChainFunc
-	outermost.BuildHandlerChainFunc = func(handler http.Handler, c *genericapiserver.Config) http.Handler {
-		if report := s.config.OnAdmission; report != nil {
-			handler = timing.WithRecords(handler, func(sample timing.Sample) { report(newAdmission(sample)) })
-		}
-		return stockFilters(withoutNodeProxy(handler, c.Serializer), c)
-	}
+	// Set only now, so that the server for custom resources still tracks their schemas.
+	generic.SkipOpenAPIInstallation = s.config.Shortcuts
+	documents := &lazyOpenAPI{config: outermost}
+	s.installFilters(outermost, documents)
 
 	completed, err := config.Complete()
 	if err != nil {
@@ -101,7 +99,8 @@ func (s *Server) assemble(ctx context.Context) (*assembly, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &assembly{server: server, informers: factory}, nil
+	documents.outermost = server.GenericAPIServer
+	return &assembly{server: server, informers: factory, lazyOpenAPI: s.config.Shortcuts}, nil
 }
 
 // genericConfig stands in for BuildGenericConfig in k8s.io/kubernetes/pkg/controlplane/apiserver/config.go, which
@@ -124,7 +123,7 @@ func (s *Server) genericConfig(opts options.CompletedOptions) (*genericapiserver
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	factory := informers.NewSharedInformerFactoryWithOptions(client, 0, informers.WithTransform(dropManagedFields))
+	factory := informers.NewSharedInformerFactoryWithOptions(client, 10*time.Minute, informers.WithTransform(dropManagedFields))
 	running := wait.ContextForChannel(c.DrainedNotify())
 	var storage *serverstorage.DefaultStorageFactory
 	steps := []func() error{
@@ -154,9 +153,6 @@ func (s *Server) genericConfig(opts options.CompletedOptions) (*genericapiserver
 	}
 	c.Authentication.Authenticator = union.New(bearertoken.New(&s.tokens), c.Authentication.Authenticator)
 	c.EffectiveVersion = releaseVersion{c.EffectiveVersion}
-	if s.config.Shortcuts {
-		c.OpenAPIConfig = nil
-	}
 	return c, factory, storage, nil
 }
 

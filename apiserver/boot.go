@@ -35,7 +35,7 @@ const (
 
 // boot runs the server and waits until it is usable.
 func (s *Server) boot(ctx context.Context, built *assembly) error {
-	prepared, err := built.server.PrepareRun()
+	run, err := built.prepare()
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,7 @@ func (s *Server) boot(ctx context.Context, built *assembly) error {
 
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
 	alive, died := context.WithCancelCause(context.Background())
-	go func() { died(errors.Join(errors.New("the server stopped"), prepared.Run(serving))) }()
+	go func() { died(errors.Join(errors.New("the server stopped"), run(serving))) }()
 	s.onStop(func() {
 		// k8s.io/apiserver/pkg/server/hooks.go exits the process if a post-start hook is interrupted.
 		patience, cancel := context.WithTimeout(alive, hookTimeout)

@@ -21,7 +21,7 @@ func (s *Server) options(ctx context.Context) (options.CompletedOptions, error) 
 	o := options.NewServerRunOptions()
 	address := s.listener.Addr().(*net.TCPAddr)
 	o.GenericServerRunOptions.AdvertiseAddress = address.IP
-	o.SecureServing.Listener, o.SecureServing.BindAddress, o.SecureServing.BindPort = s.listener, address.IP, address.Port
+	o.SecureServing.BindAddress = address.IP
 	o.ServiceClusterIPRanges = "10.96.0.0/16"
 	o.EndpointReconcilerType = string(reconcilers.NoneEndpointReconcilerType)
 	o.AllowPrivileged = true // As every installer sets it.
@@ -52,8 +52,8 @@ func (s *Server) options(ctx context.Context) (options.CompletedOptions, error) 
 		o.Etcd.StorageConfig.CountMetricPollPeriod = 0 // Only priority and fairness needs the counts.
 	}
 
-	// Complete would generate an RSA certificate for a listener, so it sees none.
-	o.SecureServing.Listener, o.SecureServing.BindPort = nil, 0
+	// Complete would generate an RSA certificate for a port, so it sees none.
+	o.SecureServing.BindPort = 0
 	completed, err := o.Complete(ctx)
 	if err != nil {
 		return completed, err

@@ -161,7 +161,7 @@ func (s *Server) Shortcuts() []string {
 	}
 	return []string{
 		"inProcessTransport", "inProcessStorage", "noRaft", "instantConsistentReads", "noManagedFields", "internedSlices",
-		"noPriorityAndFairness", "noOpenAPIV2",
+		"noPriorityAndFairness", "leanFilters", "lazyOpenAPI",
 	}
 }
 

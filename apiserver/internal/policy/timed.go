@@ -9,6 +9,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -26,39 +27,44 @@ import (
 // laps times the mutating policies of one dispatch. A policy's lap runs from its match conditions to the next
 // policy's, and so covers the conversion, defaulting and comparison that follow its patches.
 type laps struct {
-	admission.ReinvocationContext
 	record  *timing.Record
 	running timing.Policy
 	started time.Time
+	// Each patch puts a new object in request, so before stays as the running policy found it.
+	request *admission.VersionedAttributes
+	before  runtime.Object
 }
 
 type lapsKey struct{}
 
-func (l *laps) start(policy string) {
+func (l *laps) start(policy string, request *admission.VersionedAttributes) {
 	l.stop()
+	l.request, l.before = request, request.VersionedObject
 	l.running, l.started = timing.Policy{Name: policy, Evaluations: 1}, time.Now()
 }
 
 func (l *laps) stop() {
-	if l.running.Name != "" {
-		l.running.Duration = time.Since(l.started)
-		l.record.AddPolicy(l.running)
+	if l.running.Name == "" {
+		return
 	}
+	stopped := time.Now()
+	l.running.Duration = stopped.Sub(l.started)
+	l.running.Mutated = podChanged(l.before, l.request.VersionedObject)
+	l.record.AddPolicy(l.running)
+	l.record.Discount(mutating.PluginName, time.Since(stopped))
 }
 
-// SetShouldReinvoke is how k8s.io/apiserver/pkg/admission/plugin/policy/mutating/dispatcher.go says that the
-// running policy changed the object. Listening to it saves a second deep comparison inside the timed chain.
-func (l *laps) SetShouldReinvoke() {
-	l.running.Mutated = true
-	l.ReinvocationContext.SetShouldReinvoke()
+// podChanged ignores managedFields, whose timestamps lose their nanoseconds in any patch, even an empty one.
+func podChanged(before, after runtime.Object) bool {
+	old, oldIsPod := before.(*corev1.Pod)
+	patched, patchedIsPod := after.(*corev1.Pod)
+	if before == after || !oldIsPod || !patchedIsPod {
+		return before != after
+	}
+	oldMeta, patchedMeta := old.ObjectMeta, patched.ObjectMeta
+	oldMeta.ManagedFields, patchedMeta.ManagedFields = nil, nil
+	return !equality.Semantic.DeepEqual(&oldMeta, &patchedMeta) || !equality.Semantic.DeepEqual(&old.Spec, &patched.Spec)
 }
-
-type lappedRequest struct {
-	admission.Attributes
-	laps *laps
-}
-
-func (r lappedRequest) GetReinvocationContext() admission.ReinvocationContext { return r.laps }
 
 // lapMatcher starts a policy's lap. Without conditions it matches everything.
 type lapMatcher struct {
@@ -69,7 +75,7 @@ type lapMatcher struct {
 func (m lapMatcher) Match(ctx context.Context, request *admission.VersionedAttributes, params runtime.Object, authz authorizer.Authorizer) matchconditions.MatchResult {
 	l, timed := ctx.Value(lapsKey{}).(*laps)
 	if timed {
-		l.start(m.policy)
+		l.start(m.policy, request)
 	}
 	result := matchconditions.MatchResult{Matches: true}
 	if m.conditions != nil {
@@ -90,8 +96,8 @@ func (d mutatingDispatcher) Dispatch(ctx context.Context, request admission.Attr
 	if record == nil {
 		return d.Dispatcher.Dispatch(ctx, request, o, hooks)
 	}
-	l := &laps{ReinvocationContext: request.GetReinvocationContext(), record: record}
-	err := d.Dispatcher.Dispatch(context.WithValue(ctx, lapsKey{}, l), lappedRequest{request, l}, o, hooks)
+	l := &laps{record: record}
+	err := d.Dispatcher.Dispatch(context.WithValue(ctx, lapsKey{}, l), request, o, hooks)
 	l.stop()
 	if err == nil {
 		return nil

@@ -73,6 +73,22 @@ func (r *Record) AddPolicy(more Policy) {
 	sum.Denied = sum.Denied || more.Denied
 }
 
+// Discount takes time that was spent on measuring, inside that plugin, off the plugin and the chain.
+func (r *Record) Discount(plugin string, spent time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.addPlugin(plugin, -spent)
+	r.sample.Chain -= spent
+}
+
+func (r *Record) addPlugin(name string, elapsed time.Duration) {
+	if i := slices.IndexFunc(r.sample.Plugins, func(p Plugin) bool { return p.Name == name }); i >= 0 {
+		r.sample.Plugins[i].Duration += elapsed
+		return
+	}
+	r.sample.Plugins = append(r.sample.Plugins, Plugin{Name: name, Duration: elapsed})
+}
+
 // finish returns the sample, and whether the request came to admission as a create.
 func (r *Record) finish() (Sample, bool) {
 	r.mu.Lock()
@@ -91,11 +107,7 @@ func TimePlugin(plugin admission.Interface, name string) admission.Interface {
 		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if i := slices.IndexFunc(r.sample.Plugins, func(p Plugin) bool { return p.Name == name }); i >= 0 {
-			r.sample.Plugins[i].Duration += elapsed
-			return
-		}
-		r.sample.Plugins = append(r.sample.Plugins, Plugin{Name: name, Duration: elapsed})
+		r.addPlugin(name, elapsed)
 	})
 }
 
