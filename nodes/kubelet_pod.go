@@ -29,8 +29,8 @@ type podRun struct {
 
 // sync takes a pod one step on. The watch event of that step brings it back for the next.
 func (k *Kubelet) sync(ctx context.Context, key cache.ObjectName) error {
-	pod, err := k.pods.Pods(key.Namespace).Get(key.Name)
-	if gone := err != nil; gone || pod.Spec.NodeName == "" {
+	pod, _ := k.pods.Pods(key.Namespace).Get(key.Name) // a lister fails only for what is absent
+	if pod == nil || pod.Spec.NodeName == "" {
 		k.forget(key)
 		return nil
 	}
@@ -38,14 +38,13 @@ func (k *Kubelet) sync(ctx context.Context, key cache.ObjectName) error {
 	if run.removed || pod.ResourceVersion == run.outdated {
 		return nil
 	}
-	node, err := k.nodes.Get(pod.Spec.NodeName)
-	nodeExists := err == nil
+	node, _ := k.nodes.Get(pod.Spec.NodeName)
 	switch {
 	case k.hasFailed(pod.Spec.NodeName):
 	// Without a node, this stands in for the pod garbage collector.
 	case pod.DeletionTimestamp != nil:
 		return k.remove(ctx, pod, run)
-	case !nodeExists || hasEnded(pod):
+	case node == nil || hasEnded(pod):
 	case pod.Status.Phase != corev1.PodRunning:
 		return k.start(ctx, pod, node, run)
 	default:

@@ -116,8 +116,10 @@ func (u *uplink) saveLease(ctx context.Context, l *link, lease *coordinationv1.L
 	if err != nil {
 		return err
 	}
-	// Sent without them, a renewal keeps the stored ones and is smaller.
-	saved.ManagedFields = nil
+	// One empty entry clears them at the next renewal, after which the server tracks no fields.
+	if len(saved.ManagedFields) > 0 {
+		saved.ManagedFields = []metav1.ManagedFieldsEntry{{}}
+	}
 	l.lease = saved
 	return nil
 }
