@@ -1,0 +1,65 @@
+package result
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+)
+
+// ErrNewer is what Parse wraps for a schema version that it does not know.
+var ErrNewer = errors.New("the result is from a newer fleetsim")
+
+// WriteJSON writes the result as result.json stores it.
+func (r *Result) WriteJSON(w io.Writer) error { return writeJSON(w, r) }
+
+func writeJSON(w io.Writer, document any) error {
+	enc := json.NewEncoder(w)
+	enc.SetIndent("", "  ")
+	enc.SetEscapeHTML(false)
+	return enc.Encode(document)
+}
+
+// Parse reads a stored result of any released schema version.
+func Parse(data []byte) (*Result, error) {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(data, &fields); err != nil {
+		return nil, damaged(data, err)
+	}
+	var version int
+	if err := json.Unmarshal(fields["schemaVersion"], &version); err != nil || version < 1 {
+		return nil, errors.New("this is not a fleetsim result: it has no valid schemaVersion")
+	}
+	if version > SchemaVersion {
+		return nil, fmt.Errorf("%w: it has schemaVersion %d, and this one reads up to %d", ErrNewer, version, SchemaVersion)
+	}
+	// A missing count would otherwise read as zero.
+	for _, name := range []string{"scenario", "clock", "passed", "environment", "fleet", "pods", "admission", "wait", "audit"} {
+		if raw, ok := fields[name]; !ok || string(raw) == "null" {
+			return nil, fmt.Errorf("the result is damaged: it has no %s", name)
+		}
+	}
+	r := &Result{}
+	if err := json.Unmarshal(data, r); err != nil {
+		return nil, damaged(data, err)
+	}
+	switch {
+	case r.Clock != RealClock && r.Clock != VirtualClock:
+		return nil, fmt.Errorf("the result is damaged: its clock is %q", r.Clock)
+	case r.Repeats != nil && len(r.Repeats.Runs) == 0:
+		return nil, errors.New("the result is damaged: its repeats hold no runs")
+	}
+	return r, nil
+}
+
+func damaged(data []byte, err error) error {
+	line := func(offset int64) int { return 1 + bytes.Count(data[:min(offset, int64(len(data)))], []byte("\n")) }
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		return fmt.Errorf("the result is damaged at line %d: %w", line(syntax.Offset), err)
+	}
+	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return fmt.Errorf("the result is damaged at line %d: unexpected %s for %q", line(mistyped.Offset), mistyped.Value, mistyped.Field)
+	}
+	return fmt.Errorf("the result is damaged: %w", err)
+}
