@@ -5,15 +5,15 @@ import (
 	"slices"
 )
 
-// Weights, all in cards. Only the first two bear on what the known demand can use.
-// The rest decide between placements that it cannot tell apart.
-var (
-	HostShortage = 0.3  // of the cards that a class could use but for the node's CPU or memory
-	Remainder    = 0.0  // of what would be left on a shared card that one class had filled
-	BlockedParts = 0.05 // for closing all of a card's partitions to requests not yet seen
-	LooseCard    = 1e-3 // for each card's worth left free on the cards taken
-	LooseNode    = 1e-4 // for each card left free on the node
-	LooseHost    = 1e-9 // for each CPU left free on the node
+// hostShortage is the fraction lost of the cards that a class could use but for the node's CPU or memory.
+const hostShortage = 0.3
+
+// These costs, in cards, decide between placements that the known demand can hardly tell apart.
+const (
+	blockedParts = 0.05 // for closing all of a card's partitions to requests not yet seen
+	looseCard    = 1e-2 // for each card's worth left free on the cards taken
+	looseNode    = 1e-3 // for each card left free on the node
+	looseHost    = 1e-9 // for each CPU left free on the node
 )
 
 // Want is how one shape of request stands on one node. A nil Offer means that nothing there suits it.
@@ -120,7 +120,7 @@ func (c *Card) sharedRoom(o Option, free float64) room {
 		}
 	}
 	filled := float64(takes) * c.worth(o.Take)
-	return room{usable: free - Remainder*(free-filled), filled: filled, takes: float64(takes), devices: 1}
+	return room{usable: free, filled: filled, takes: float64(takes), devices: 1}
 }
 
 // valueWith is the worth that a pod drawn from the mix could use on the node. This is the complement
@@ -142,7 +142,7 @@ func (p *Pricer) valueWith(free Host) float64 {
 		}
 		usable := r.usable
 		if takes := pods * float64(count); takes < r.takes {
-			usable -= HostShortage * (usable - takes*r.filled/r.takes)
+			usable -= hostShortage * (usable - takes*r.filled/r.takes)
 		}
 		value += class.Share * usable
 	}
@@ -209,15 +209,15 @@ func (p *Pricer) Price(options []Option, need Host) Placement {
 
 func (p *Pricer) cost(options []Option, need Host) float64 {
 	left := Host{p.host.MilliCPU - need.MilliCPU, p.host.Memory - need.Memory}
-	cost := LooseHost * float64(left.MilliCPU) / 1000
+	cost := looseHost * float64(left.MilliCPU) / 1000
 	for _, o := range options {
 		card := &p.cards[o.Card]
 		open := card.openParts()
 		p.take(o)
-		cost += BlockedParts*(open-card.openParts()) + LooseCard*card.worth(card.Free)
+		cost += blockedParts*(open-card.openParts()) + looseCard*card.worth(card.Free)
 	}
 	for i := range p.cards {
-		cost += LooseNode * p.cards[i].worth(p.cards[i].Free)
+		cost += looseNode * p.cards[i].worth(p.cards[i].Free)
 	}
 	cost += p.value - p.valueWith(left)
 	p.release(options)
