@@ -1,0 +1,98 @@
+package sim
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+
+	"github.com/fleetsim/fleetsim/sim/internal/report"
+	"github.com/fleetsim/fleetsim/sim/internal/source"
+	"github.com/fleetsim/fleetsim/sim/result"
+)
+
+const (
+	resultFile      = "result.json"
+	junitFile       = "junit.xml"
+	podsFile        = "pods.csv"
+	eventsFile      = "events.jsonl"
+	summaryFile     = "summary.md"
+	comparisonFile  = "comparison.json"
+	benchmarksFile  = "benchmarks.txt"
+	cpuProfileFile  = "cpu.pprof"
+	heapProfileFile = "heap.pprof"
+)
+
+// WriteSummary writes a result for a terminal, in about one screen.
+func WriteSummary(w io.Writer, r *result.Result) error { return report.Summary(w, r) }
+
+// prepareOutputs finds an unwritable place before a run is spent on it.
+func prepareOutputs(options Options) error {
+	var problems source.Problems
+	if options.Out != "" {
+		prepare(&problems, "--out", options.Out, options.Out, resultFile, junitFile, podsFile, eventsFile, summaryFile)
+	}
+	if options.Dump != "" {
+		prepare(&problems, "--dump", options.Dump, filepath.Dir(options.Dump), filepath.Base(options.Dump))
+	}
+	if options.Profile != "" {
+		prepare(&problems, "--profile", options.Profile, options.Profile, cpuProfileFile, heapProfileFile)
+	}
+	return problems.Err()
+}
+
+func prepare(problems *source.Problems, flag, given, dir string, names ...string) {
+	if err := report.Prepare(dir, names...); err != nil {
+		problems.Add(source.Position{File: flag}, fmt.Sprintf("cannot write to %s: %v", report.Plain(given), err), "choose a place that you can write to")
+	}
+}
+
+func (s *series) publish() error {
+	if s.options.Out == "" {
+		return nil
+	}
+	r := s.result()
+	return report.Publish(s.options.Out,
+		report.File{Name: eventsFile, Write: s.shown.events.CopyTo},
+		report.File{Name: podsFile, Write: func(w io.Writer) error { return report.PodsCSV(w, s.shown.pods) }},
+		report.File{Name: junitFile, Write: func(w io.Writer) error { return report.JUnit(w, r) }},
+		report.File{Name: summaryFile, Write: func(w io.Writer) error { return report.Markdown(w, r) }},
+		report.File{Name: resultFile, Write: r.WriteJSON},
+	)
+}
+
+// Format is a way to write a comparison.
+type Format string
+
+// The formats.
+const (
+	Text     Format = "text"
+	Markdown Format = "markdown"
+	JUnit    Format = "junit"
+	JSON     Format = "json"
+	// Benchmarks is Go's benchmark format, for benchstat.
+	Benchmarks Format = "bench"
+)
+
+// WriteComparison writes a comparison in one of the formats.
+func WriteComparison(w io.Writer, c *result.Comparison, format Format) error {
+	switch format {
+	case Text:
+		return report.ComparisonSummary(w, c)
+	case Markdown:
+		return report.ComparisonMarkdown(w, c)
+	case JUnit:
+		return report.ComparisonJUnit(w, c)
+	case JSON:
+		return c.WriteJSON(w)
+	case Benchmarks:
+		return report.ComparisonBenchmarks(w, c)
+	}
+	return fmt.Errorf("there is no format %q", format)
+}
+
+func publishComparison(dir string, c *result.Comparison) error {
+	file := func(name string, format Format) report.File {
+		return report.File{Name: name, Write: func(w io.Writer) error { return WriteComparison(w, c, format) }}
+	}
+	return report.Publish(dir, file(summaryFile, Markdown), file(junitFile, JUnit), file(benchmarksFile, Benchmarks), file(comparisonFile, JSON))
+}

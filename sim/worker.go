@@ -1,0 +1,42 @@
+package sim
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/fleetsim/fleetsim/sim/internal/event"
+	"github.com/fleetsim/fleetsim/sim/internal/replay"
+	"github.com/fleetsim/fleetsim/sim/internal/scenario"
+	"github.com/fleetsim/fleetsim/sim/internal/worker"
+)
+
+// task is what a worker is to do with a scenario.
+type task struct {
+	Scenario     *scenario.Scenario
+	ValidateOnly bool
+	DumpPath     string
+}
+
+// ServeWorker must be the first call in main, or in TestMain. It returns at once, unless
+// this process was started as a worker: then it runs a cluster and never returns.
+func ServeWorker() {
+	worker.Serve(func(ctx context.Context, a worker.Assignment, sink event.Sink) error {
+		var t task
+		if err := json.Unmarshal(a.Task, &t); err != nil {
+			return fmt.Errorf("reading the worker's task: %w", err)
+		}
+		return replay.Run(ctx, replay.Job{
+			Scenario: t.Scenario, ValidateOnly: t.ValidateOnly, DumpPath: t.DumpPath,
+			Dir: a.Dir, Logger: a.Logger, Launched: a.Launched,
+		}, sink)
+	})
+}
+
+func (t task) job() (worker.Job, error) {
+	encoded, err := json.Marshal(t)
+	if err != nil {
+		return worker.Job{}, fmt.Errorf("encoding the scenario: %w", err)
+	}
+	return worker.Job{Task: encoded, TuneGC: t.Scenario.Cluster.Shortcuts}, nil
+}
