@@ -107,12 +107,11 @@ func (s *series) runOnce(ctx context.Context, label string) (err error) {
 
 // replay runs a worker, and folds its log into the run.
 func (s *series) replay(ctx context.Context, label string, into *run) error {
-	job, err := task{Scenario: s.scenario, DumpPath: s.options.Dump}.job()
+	drafts := report.Drafts{}
+	defer drafts.Discard()
+	job, err := s.job(drafts)
 	if err != nil {
 		return err
-	}
-	if dir := s.options.Profile; dir != "" {
-		job.CPUProfile, job.HeapProfile = filepath.Join(dir, cpuProfileFile), filepath.Join(dir, heapProfileFile)
 	}
 	fold, scorecard := metrics.New(foldConfig(s.scenario)), s.suite.NewScorecard()
 	progress := startProgress(label, s.options)
@@ -133,10 +132,14 @@ func (s *series) replay(ctx context.Context, label string, into *run) error {
 		return nil
 	}})
 	switch {
-	case err != nil && !errors.Is(err, ctx.Err()):
+	case err == nil && !finished:
+		err = errors.New("the worker stopped before the end of the scenario")
+	case err == nil:
+		err = drafts.Publish()
+	}
+	// A worker killed for not stopping still leaves the log so far.
+	if err != nil && !errors.Is(err, ctx.Err()) {
 		return err
-	case !finished && ctx.Err() == nil:
-		return errors.New("the worker stopped before the end of the scenario")
 	}
 	into.result = fold.Final()
 	scorecard.Conclude(into.result)
@@ -144,6 +147,18 @@ func (s *series) replay(ctx context.Context, label string, into *run) error {
 		into.pods = fold.Pods()
 	}
 	return nil
+}
+
+func (s *series) job(drafts report.Drafts) (worker.Job, error) {
+	t := task{Scenario: s.scenario}
+	if s.options.Dump != "" {
+		t.DumpPath = drafts.Add(s.options.Dump)
+	}
+	job, err := t.job()
+	if dir := s.options.Profile; dir != "" {
+		job.CPUProfile, job.HeapProfile = drafts.Add(filepath.Join(dir, cpuProfileFile)), drafts.Add(filepath.Join(dir, heapProfileFile))
+	}
+	return job, err
 }
 
 func (s *series) result() *result.Result {

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/fleetsim/fleetsim/sim/internal/event"
 	"github.com/fleetsim/fleetsim/sim/result"
@@ -41,6 +40,7 @@ func (l *findingLog) add(f event.Finding) {
 var (
 	// refusalPrefix is how the API server introduces the reason, naming the pod.
 	refusalPrefix = regexp.MustCompile(`^(?i:pods?) "[^"]*" is (?:forbidden|invalid): `)
+	policyID      = regexp.MustCompile(`AdmissionPolicy/(\S+) `)
 	objectName    = regexp.MustCompile(`[a-z0-9](?:[-a-z0-9.]*[a-z0-9])?`)
 )
 
@@ -81,8 +81,8 @@ func (l *findingLog) unmatched(policies map[string]result.Policy) []result.Findi
 	unbound := map[string]bool{}
 	for f := range l.seen {
 		if f.Kind == "unboundPolicy" {
-			for _, quoted := range strings.Split(f.Message, `"`) {
-				unbound[quoted] = true
+			if named := policyID.FindStringSubmatch(f.Message); named != nil {
+				unbound[named[1]] = true
 			}
 		}
 	}

@@ -69,9 +69,39 @@ func Publish(dir string, files ...File) error {
 	return nil
 }
 
+func draftOf(path string) string {
+	return filepath.Join(filepath.Dir(path), fmt.Sprintf(".%s.%x", filepath.Base(path), rand.Uint64()))
+}
+
+// Drafts holds, by destination, the files that another process writes.
+type Drafts map[string]string
+
+// Add returns the path to write in place of destination.
+func (d Drafts) Add(destination string) string {
+	d[destination] = draftOf(destination)
+	return d[destination]
+}
+
+// Publish moves into place the drafts that were written.
+func (d Drafts) Publish() error {
+	for destination, draft := range d {
+		if err := os.Rename(draft, destination); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return nil
+}
+
+// Discard removes the drafts that were not published.
+func (d Drafts) Discard() {
+	for _, draft := range d {
+		_ = os.Remove(draft)
+	}
+}
+
 func stage(dir string, f File) (string, error) {
 	// os.CreateTemp would ignore the umask, and make files that only their owner can read.
-	path := filepath.Join(dir, fmt.Sprintf(".%s.%x", f.Name, rand.Uint64()))
+	path := draftOf(filepath.Join(dir, f.Name))
 	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
 		return "", err

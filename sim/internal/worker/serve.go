@@ -2,6 +2,7 @@ package worker
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -90,47 +91,35 @@ func abandon(dir string) {
 	os.Exit(1)
 }
 
-func work(ctx context.Context, line []byte, dir string, handle Handler, out *outbox) (err error) {
+func work(ctx context.Context, line []byte, dir string, handle Handler, out *outbox) error {
 	var job Job
 	if err := json.Unmarshal(line, &job); err != nil {
 		return fmt.Errorf("reading the worker's job: %w", err)
 	}
 	logger := routeLogs(job.Verbose)
 	tuned := job.TuneGC && tuneGC()
+	var cpu, heap bytes.Buffer
 	if job.CPUProfile != "" {
-		f, createErr := os.Create(job.CPUProfile)
-		if createErr != nil {
-			return createErr
-		}
-		defer func() {
-			pprof.StopCPUProfile()
-			err = errors.Join(err, f.Close())
-		}()
-		if err := pprof.StartCPUProfile(f); err != nil {
+		if err := pprof.StartCPUProfile(&cpu); err != nil {
 			return err
 		}
 	}
-	var heapErr error
-	err = handle(ctx, Assignment{job.Task, dir, logger, job.Launched}, func(r event.Record) {
+	err := handle(ctx, Assignment{job.Task, dir, logger, job.Launched}, func(r event.Record) {
 		if r.Started != nil && tuned {
 			started := *r.Started
 			started.Shortcuts = append(slices.Clone(started.Shortcuts), gcShortcut)
 			r.Started = &started
 		}
 		out.put(r)
-		// The cluster is still up at this point, so the profile shows what it holds.
-		if r.Finished != nil && job.HeapProfile != "" {
-			heapErr = writeHeapProfile(job.HeapProfile)
-		}
 	})
-	return errors.Join(err, heapErr)
-}
-
-func writeHeapProfile(path string) error {
-	f, err := os.Create(path)
-	if err != nil {
-		return err
+	if err == nil && job.CPUProfile != "" {
+		pprof.StopCPUProfile()
+		err = os.WriteFile(job.CPUProfile, cpu.Bytes(), 0o666)
 	}
-	runtime.GC()
-	return errors.Join(pprof.WriteHeapProfile(f), f.Close())
+	if err == nil && job.HeapProfile != "" {
+		// The handler leaves its cluster running, so the profile shows what that holds.
+		runtime.GC()
+		err = errors.Join(pprof.WriteHeapProfile(&heap), os.WriteFile(job.HeapProfile, heap.Bytes(), 0o666))
+	}
+	return err
 }
