@@ -5,6 +5,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
 	"k8s.io/klog/v2"
 	corehelper "k8s.io/kubernetes/pkg/apis/core/v1/helper"
@@ -84,4 +85,20 @@ func (e *Evictions) eachTaint(pod *corev1.Pod, claimName string, visit func(seen
 			}
 		}
 	}
+}
+
+// Disregarded finds a NoExecute taint on these devices that is matched only by a toleration with
+// no effect named. The scheduler accepts such a toleration, and the eviction controller does not.
+func (e *Evictions) Disregarded(results []resourcev1.DeviceRequestAllocationResult) (resourcev1.DeviceTaint, bool) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	for _, result := range results {
+		for _, seen := range e.taints.on(deviceOf(result)) {
+			matches := func(t resourcev1.DeviceToleration) bool { return resourceclaim.ToleratesTaint(t, seen.taint) }
+			if tolerance(result.Tolerations, seen.taint) == (deviceTolerance{}) && slices.ContainsFunc(result.Tolerations, matches) {
+				return seen.taint, true
+			}
+		}
+	}
+	return resourcev1.DeviceTaint{}, false
 }

@@ -38,6 +38,7 @@ type pause struct {
 	namespace, job     string
 	failures           int
 	lastSuccess, until time.Time
+	timed              bool
 	stop               func()
 }
 
@@ -86,6 +87,7 @@ func (b *JobBackoff) podChanged(before, after *corev1.Pod) {
 	}
 	now := b.env.Clock.Now()
 	p.stop()
+	p.timed = false
 	if after.Status.Phase == corev1.PodSucceeded || now.Equal(p.lastSuccess) {
 		p.failures, p.lastSuccess, p.until = 0, now, time.Time{}
 		return
@@ -119,12 +121,13 @@ func (b *JobBackoff) React(ctx context.Context) (acted bool, err error) {
 		}
 	}
 	for uid, p := range b.paused {
-		p.stop()
 		job, err := b.jobs.Jobs(p.namespace).Get(p.job)
 		switch {
 		case err != nil || job.UID != uid || jobutil.IsJobFinished(job):
+			p.stop()
 			delete(b.paused, uid)
-		case waiting[uid] || !b.env.Acting && now.Before(p.until):
+		case !p.timed && (waiting[uid] || !b.env.Acting && now.Before(p.until)):
+			p.timed = true
 			wait := p.until.Sub(now)
 			if !b.env.Acting {
 				wait += controllerSlack

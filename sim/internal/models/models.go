@@ -23,8 +23,6 @@ type Env struct {
 	Clock     clock.Clock
 	// Acting is true on the virtual clock.
 	Acting bool
-	// Fail ends the run.
-	Fail func(error)
 }
 
 // controllerSlack is how long past a deadline a real controller is given to act.

@@ -1,0 +1,63 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+
+	"k8s.io/apiserver/pkg/authentication/user"
+	"k8s.io/client-go/kubernetes"
+
+	"github.com/fleetsim/fleetsim/nodes"
+)
+
+// heartbeats says whether nodes renew leases. On the virtual clock a model stands in for them.
+func (c *Cluster) heartbeats() bool {
+	return !c.config.Virtual && (c.config.NodesFail || !c.config.Shortcuts)
+}
+
+func (c *Cluster) newNodes() error {
+	// One client plays every kubelet, so no single node's identity will do.
+	config := c.Server.ClientConfig("fleetsim:nodes", user.SystemPrivilegedGroup)
+	client, err := kubernetes.NewForConfig(config)
+	if err != nil {
+		return err
+	}
+	c.kubelet, err = nodes.NewKubelet(nodes.KubeletConfig{
+		Client: client, Informers: c.Ledger.Informers(c.shared, "kubelet"), Clock: c.Clock, OnError: c.nodeError,
+	})
+	if err != nil {
+		return err
+	}
+	c.kwok, err = nodes.StartKWOK(c.life, nodes.KWOKConfig{
+		Client: config, Leases: c.heartbeats(), RenewInterval: c.config.NodeTiming.GracePeriod * 2 / 5, OnError: c.nodeError,
+	})
+	return err
+}
+
+func (c *Cluster) nodeError(err error) {
+	if errors.Is(err, nodes.ErrBadDuration) {
+		c.Observer.Find("badDuration", err.Error())
+		return
+	}
+	c.Ledger.Fail(err)
+}
+
+// FailNode makes a node go silent.
+func (c *Cluster) FailNode(ctx context.Context, name string) error {
+	c.kubelet.Fail(name)
+	c.timers.nodeHealth.Silenced(name)
+	return c.kwok.Fail(ctx, name)
+}
+
+// RecoverNode brings a silent node back.
+func (c *Cluster) RecoverNode(ctx context.Context, name string) error {
+	if err := c.kwok.Recover(ctx, name); err != nil {
+		return err
+	}
+	c.timers.nodeHealth.Recovered(name)
+	c.kubelet.Recover(name)
+	return nil
+}
+
+// FleetChanged says that nodes were added or removed.
+func (c *Cluster) FleetChanged() { c.timers.nodeHealth.FleetChanged() }
