@@ -23,26 +23,9 @@ func writeJSON(w io.Writer, document any) error {
 
 // Parse reads a stored result of any released schema version.
 func Parse(data []byte) (*Result, error) {
-	var fields map[string]json.RawMessage
-	if err := json.Unmarshal(data, &fields); err != nil {
-		return nil, damaged(data, err)
-	}
-	var version int
-	if err := json.Unmarshal(fields["schemaVersion"], &version); err != nil || version < 1 {
-		return nil, errors.New("this is not a fleetsim result: it has no valid schemaVersion")
-	}
-	if version > SchemaVersion {
-		return nil, fmt.Errorf("%w: it has schemaVersion %d, and this one reads up to %d", ErrNewer, version, SchemaVersion)
-	}
-	// A missing count would otherwise read as zero.
-	for _, name := range []string{"scenario", "clock", "passed", "environment", "fleet", "pods", "admission", "wait", "audit"} {
-		if raw, ok := fields[name]; !ok || string(raw) == "null" {
-			return nil, fmt.Errorf("the result is damaged: it has no %s", name)
-		}
-	}
 	r := &Result{}
-	if err := json.Unmarshal(data, r); err != nil {
-		return nil, damaged(data, err)
+	if err := decode(data, r, "scenario", "clock", "passed", "environment", "fleet", "pods", "admission", "wait", "audit"); err != nil {
+		return nil, err
 	}
 	switch {
 	case r.Clock != RealClock && r.Clock != VirtualClock:
@@ -51,6 +34,33 @@ func Parse(data []byte) (*Result, error) {
 		return nil, errors.New("the result is damaged: its repeats hold no runs")
 	}
 	return r, nil
+}
+
+// decode reads a document that must have the named fields, since a missing count would read as zero.
+func decode(data []byte, into any, required ...string) error {
+	var fields map[string]json.RawMessage
+	if err := json.Unmarshal(data, &fields); err != nil {
+		return damaged(data, err)
+	}
+	var version int
+	if err := json.Unmarshal(fields["schemaVersion"], &version); err != nil || version < 1 {
+		return errors.New("this is not a fleetsim result: it has no valid schemaVersion")
+	}
+	if version > SchemaVersion {
+		return fmt.Errorf("%w: it has schemaVersion %d, and this one reads up to %d", ErrNewer, version, SchemaVersion)
+	}
+	if _, wantsRun := into.(*Result); wantsRun && fields["probes"] != nil {
+		return errors.New("this is the result of a plan, not of a run")
+	}
+	for _, name := range required {
+		if raw, ok := fields[name]; !ok || string(raw) == "null" {
+			return fmt.Errorf("the result is damaged: it has no %s", name)
+		}
+	}
+	if err := json.Unmarshal(data, into); err != nil {
+		return damaged(data, err)
+	}
+	return nil
 }
 
 func damaged(data []byte, err error) error {
