@@ -111,6 +111,7 @@ func (s *Server) genericConfig(opts options.CompletedOptions) (*genericapiserver
 	c.LoopbackClientConfig = s.loopbackConfig()
 	c.EgressSelector = s.egress()
 	c.DisabledPostStartHooks.Insert(replacedHooks...)
+	c.DisabledPostStartHooks.Insert("peer-endpoint-reconciler-controller") // There are no peers to advertise to.
 	c.AggregatedDiscoveryGroupManager = aggregated.NewResourceManager("apis")
 	c.LongRunningFunc = filters.BasicLongRunningRequestCheck(
 		sets.NewString("watch", "proxy"), sets.NewString("attach", "exec", "proxy", "log", "portforward"))

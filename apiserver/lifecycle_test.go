@@ -98,3 +98,21 @@ func BenchmarkPodLifecycle(b *testing.B) {
 		}
 	}
 }
+
+// BenchmarkWriteToWatch measures the step that bounds the virtual clock: one write, and the wait for its event.
+func BenchmarkWriteToWatch(b *testing.B) {
+	for _, shortcuts := range []bool{false, true} {
+		b.Run(fmt.Sprint("shortcuts=", shortcuts), func(b *testing.B) {
+			c := sharedCluster(b, shortcuts)
+			maps := c.operator(b).CoreV1().ConfigMaps(c.newNamespace(b, nil))
+			events, err := maps.Watch(b.Context(), metav1.ListOptions{})
+			require.NoError(b, err)
+			defer events.Stop()
+			for i := 0; b.Loop(); i++ {
+				_, err := maps.Create(b.Context(), &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Name: strconv.Itoa(i)}}, metav1.CreateOptions{})
+				require.NoError(b, err)
+				<-events.ResultChan()
+			}
+		})
+	}
+}

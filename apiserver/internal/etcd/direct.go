@@ -2,23 +2,57 @@ package etcd
 
 import (
 	"context"
+	"sync"
 
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/mvccpb"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/client/v3/kubernetes"
 	"go.etcd.io/etcd/pkg/v3/traceutil"
 	"go.etcd.io/etcd/server/v3/lease"
 	"go.etcd.io/etcd/server/v3/storage/mvcc"
+	"google.golang.org/grpc"
 )
 
 // largeValueBytes is safely under etcd's request limit, which only the raft path enforces.
 const largeValueBytes = 1 << 20
 
 // directKV reads and writes single keys in etcd's multi-version store. With one member and no restart, raft
-// has nothing to agree on or to recover, and the store's own lock orders these writes with those raft applies.
+// has nothing to agree on or to recover.
 type directKV struct {
 	kubernetes.Interface // The path through raft.
 	store                mvcc.KV
+	gate                 *raftGate
+}
+
+// raftGate keeps direct writes apart from the two raft operations that count on being etcd's only writer. Grant,
+// in go.etcd.io/etcd/server/v3/lease/lessor.go, takes two locks in the opposite order to a write, and would
+// deadlock with one. Txn, in etcdserver/txn/txn.go there, compares before it locks.
+type raftGate struct{ sync.RWMutex }
+
+// alone runs the operation to its end, even if its caller gives up, with no direct write in progress.
+func alone[T any](ctx context.Context, gate *raftGate, operation func(context.Context) (T, error)) (T, error) {
+	gate.Lock()
+	defer gate.Unlock()
+	return operation(context.WithoutCancel(ctx))
+}
+
+// intercept holds the gate for the grants of gRPC clients.
+func (g *raftGate) intercept(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handler grpc.UnaryHandler) (any, error) {
+	if _, ok := request.(*etcdserverpb.LeaseGrantRequest); !ok {
+		return handler(ctx, request)
+	}
+	return alone(ctx, g, func(ctx context.Context) (any, error) { return handler(ctx, request) })
+}
+
+// gatedLeases holds the gate for the grants of in-process clients.
+type gatedLeases struct {
+	clientv3.Lease
+	gate *raftGate
+}
+
+func (l gatedLeases) Grant(ctx context.Context, seconds int64) (*clientv3.LeaseGrantResponse, error) {
+	return alone(ctx, l.gate, func(ctx context.Context) (*clientv3.LeaseGrantResponse, error) { return l.Lease.Grant(ctx, seconds) })
 }
 
 func (d *directKV) Get(ctx context.Context, key string, opts kubernetes.GetOptions) (kubernetes.GetResponse, error) {
@@ -32,11 +66,13 @@ func (d *directKV) Get(ctx context.Context, key string, opts kubernetes.GetOptio
 }
 
 func (d *directKV) OptimisticPut(ctx context.Context, key string, value []byte, expected int64, opts kubernetes.PutOptions) (kubernetes.PutResponse, error) {
-	if opts.LeaseID != clientv3.NoLease || len(value) > largeValueBytes {
-		return d.Interface.OptimisticPut(ctx, key, value, expected, opts)
+	if len(value) > largeValueBytes {
+		return alone(ctx, d.gate, func(ctx context.Context) (kubernetes.PutResponse, error) {
+			return d.Interface.OptimisticPut(ctx, key, value, expected, opts)
+		})
 	}
 	return d.writeIf(ctx, key, expected, func(txn mvcc.TxnWrite) int64 {
-		return txn.Put([]byte(key), value, lease.NoLease)
+		return txn.Put([]byte(key), value, lease.LeaseID(opts.LeaseID))
 	})
 }
 
@@ -53,6 +89,8 @@ func (d *directKV) writeIf(ctx context.Context, key string, expected int64, writ
 	if err := ctx.Err(); err != nil {
 		return kubernetes.PutResponse{}, err
 	}
+	d.gate.RLock()
+	defer d.gate.RUnlock()
 	txn := d.store.Write(traceutil.TODO())
 	defer txn.End()
 	current, err := latest(ctx, txn, key)

@@ -17,6 +17,7 @@ import (
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3rpc"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/test/bufconn"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/storage"
@@ -37,6 +38,7 @@ type Server struct {
 	grpc   *grpc.Server
 	pipe   *bufconn.Listener
 	logger *zap.Logger
+	gate   raftGate
 }
 
 // Start returns once etcd, with its data under dir, accepts writes.
@@ -54,7 +56,10 @@ func Start(ctx context.Context, dir string, logger *zap.Logger) (*Server, error)
 	if err != nil {
 		return nil, err
 	}
-	s := &Server{etcd: embedded, grpc: v3rpc.Server(embedded.Server, nil, nil), pipe: bufconn.Listen(pipeBytes), logger: logger}
+	s := &Server{etcd: embedded, pipe: bufconn.Listen(pipeBytes), logger: logger}
+	// Left to gRPC's default, the server hangs up on the API server's keepalive pings.
+	pings := grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: embed.DefaultGRPCKeepAliveMinTime})
+	s.grpc = v3rpc.Server(embedded.Server, nil, s.gate.intercept, pings)
 	go func() { _ = s.grpc.Serve(s.pipe) }() // Ends only when Stop closes the pipe.
 	if err := s.awaitReady(ctx); err != nil {
 		s.Stop()
@@ -111,7 +116,8 @@ func (s *Server) GRPCClient() (*kubernetes.Client, error) {
 // DirectClient returns a client that calls etcd's store without gRPC and, where it can, without raft.
 func (s *Server) DirectClient() (*kubernetes.Client, error) {
 	client := &kubernetes.Client{Client: v3client.New(s.etcd.Server)}
-	client.Kubernetes = &directKV{Interface: client, store: s.etcd.Server.KV()}
+	client.Lease = gatedLeases{Lease: client.Lease, gate: &s.gate}
+	client.Kubernetes = &directKV{Interface: client, store: s.etcd.Server.KV(), gate: &s.gate}
 	return client, nil
 }
 
