@@ -16,7 +16,7 @@ import (
 func (s *Server) installFilters(outermost *genericapiserver.Config, documents *lazyOpenAPI) {
 	filter := outermost.BuildHandlerChainFunc
 	outermost.BuildHandlerChainFunc = func(handler http.Handler, c *genericapiserver.Config) http.Handler {
-		handler = withoutNodeProxy(handler, c.Serializer)
+		handler = s.withTraces(withoutNodeProxy(handler, c.Serializer))
 		if report := s.config.OnAdmission; report != nil {
 			handler = timing.WithRecords(handler, func(sample timing.Sample) { report(newAdmission(sample)) })
 		}

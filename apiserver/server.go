@@ -47,6 +47,8 @@ type Server struct {
 	metadata    metadata.Interface
 	// paramsChecked holds, for each informer of parameters, the last write that it is known to contain.
 	paramsChecked sync.Map
+	// traces holds the requests in flight that TracePolicies has marked.
+	traces sync.Map
 
 	// cleanups run in reverse order.
 	cleanups []func()

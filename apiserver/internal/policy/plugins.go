@@ -69,7 +69,7 @@ func (p *Plugins) newMutating() admission.Interface {
 	}
 	newDispatcher := func(authz authorizer.Authorizer, matcher *matching.Matcher, client kubernetes.Interface) generic.Dispatcher[mutating.PolicyHook] {
 		p.converters.downloadWith(client.Discovery().OpenAPIV3())
-		return mutatingDispatcher{mutating.NewDispatcher(authz, matcher, p.converters)}
+		return mutatingDispatcher{tracedMutating{mutating.NewDispatcher(authz, matcher, p.converters)}}
 	}
 	handler := admission.NewHandler(admission.Create, admission.Update, admission.Connect)
 	return &mutating.Plugin{Plugin: generic.NewPlugin(handler, newSource, newDispatcher)}
@@ -88,7 +88,7 @@ func (p *Plugins) newValidating() admission.Interface {
 		return s
 	}
 	newDispatcher := func(authz authorizer.Authorizer, matcher *matching.Matcher, _ kubernetes.Interface) generic.Dispatcher[validating.PolicyHook] {
-		return validatingDispatcher{validating.NewDispatcher(authz, generic.NewPolicyMatcher(matcher))}
+		return validatingDispatcher{tracedValidating{validating.NewDispatcher(authz, generic.NewPolicyMatcher(matcher))}}
 	}
 	handler := admission.NewHandler(admission.Create, admission.Update, admission.Delete, admission.Connect)
 	plugin := &validating.Plugin{Plugin: generic.NewPlugin(handler, newSource, newDispatcher)}
