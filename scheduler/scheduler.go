@@ -15,7 +15,9 @@ import (
 	"k8s.io/client-go/tools/events"
 	fwk "k8s.io/kube-scheduler/framework"
 	upstream "k8s.io/kubernetes/pkg/scheduler"
+	schedulerconfig "k8s.io/kubernetes/pkg/scheduler/apis/config"
 	"k8s.io/kubernetes/pkg/scheduler/framework"
+	frameworkruntime "k8s.io/kubernetes/pkg/scheduler/framework/runtime"
 	"k8s.io/kubernetes/pkg/scheduler/profile"
 
 	"github.com/fleetsim/fleetsim/scheduler/internal/binding"
@@ -50,6 +52,9 @@ type Config struct {
 	OnChange func()
 	// Stepping, if set, has the caller drive the scheduler with Runnable and Step.
 	Stepping *Stepping
+
+	// editProfile lets a test add a plugin.
+	editProfile func(*schedulerconfig.KubeSchedulerProfile, frameworkruntime.Registry)
 }
 
 // Stepping makes every decision a function of the cluster's state and a seed.
@@ -126,6 +131,10 @@ func New(ctx context.Context, config Config) (*Scheduler, error) {
 
 	s := &Scheduler{profile: config.Profile}
 	bindings := binding.NewLedger(config.OnChange)
+	registry := plugins.Registry(&s.counters)
+	if config.editProfile != nil {
+		config.editProfile(&profiles[0], registry)
+	}
 	sched, err := upstream.New(ctx, client, config.Informers, nil, bindings.Recorders(recorders),
 		upstream.WithComponentConfigVersion(settings.APIVersion),
 		upstream.WithKubeConfig(config.Client),
@@ -134,7 +143,7 @@ func New(ctx context.Context, config Config) (*Scheduler, error) {
 		upstream.WithParallelism(settings.Parallelism),
 		upstream.WithPodInitialBackoffSeconds(settings.PodInitialBackoffSeconds),
 		upstream.WithPodMaxBackoffSeconds(settings.PodMaxBackoffSeconds),
-		upstream.WithFrameworkOutOfTreeRegistry(plugins.Registry(&s.counters)),
+		upstream.WithFrameworkOutOfTreeRegistry(registry),
 	)
 	if err != nil {
 		return nil, fmt.Errorf("building the scheduler: %w", err)

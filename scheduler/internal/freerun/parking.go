@@ -79,6 +79,8 @@ func (q *parkingQueue) begin(info *framework.QueuedPodInfo) {
 		q.attempts[info.Pod.UID] = a
 	}
 	a.seen, a.touched = q.seen, false
+	// An update that lands while a binding is being undone has upstream queue the pod anew.
+	delete(q.parked, info.Pod.UID)
 }
 
 // noteFailure precedes AddUnschedulableIfNotPresent, which is not told how the attempt ended.
@@ -188,6 +190,15 @@ func (q *parkingQueue) Update(ctx context.Context, oldPod, newPod *corev1.Pod) {
 		utilruntime.HandleErrorWithContext(ctx, err, "Updating a parked pod")
 	}
 	q.UpdateNominatedPod(klog.FromContext(ctx), oldPod, a.info.PodInfo)
+}
+
+func (q *parkingQueue) Activate(logger klog.Logger, pods map[string]*corev1.Pod) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	for _, pod := range pods {
+		q.unpark(logger, pod.UID)
+	}
+	q.SchedulingQueue.Activate(logger, pods)
 }
 
 func (q *parkingQueue) Delete(pod *corev1.Pod) {

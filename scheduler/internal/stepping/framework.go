@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -62,6 +63,29 @@ func (f *repeatable) RunPreFilterPlugins(ctx context.Context, state fwk.CycleSta
 		result = result.Merge(&fwk.PreFilterResult{NodeNames: nodes})
 	}
 	return result, status, narrowers
+}
+
+// searchSteps stands in for the DRA filter's ten seconds, without which a claim for one device more
+// than a large node has free would be searched for ever. It is of the same order on MIG nodes.
+const searchSteps = 500_000
+
+// RunFilterPluginsWithNominatedPods gives the filters a deadline that is counted in steps.
+func (f *repeatable) RunFilterPluginsWithNominatedPods(ctx context.Context, state fwk.CycleState, pod *corev1.Pod, node fwk.NodeInfo) *fwk.Status {
+	return f.Framework.RunFilterPluginsWithNominatedPods(&stepDeadline{Context: ctx}, state, pod, node)
+}
+
+// stepDeadline relies on allocateOne in k8s.io/dynamic-resource-allocation/structured/internal,
+// which checks its context once in each step.
+type stepDeadline struct {
+	context.Context
+	steps atomic.Int64
+}
+
+func (d *stepDeadline) Err() error {
+	if d.steps.Add(1) > searchSteps {
+		return context.DeadlineExceeded
+	}
+	return d.Context.Err()
 }
 
 // RunScorePlugins breaks ties, which pkg/scheduler/schedule_one.go leaves to the order of the list.

@@ -154,7 +154,8 @@ func (*podQueue) AddUnschedulableIfNotPresent(klog.Logger, *framework.QueuedPodI
 }
 func (*podQueue) Done(types.UID) {}
 
-// Activate has no work: its one caller gathers a gang's members, and they take their turn together.
+// Activate has no work: a gang's members take their turn together, and no event can slip past a
+// pod that is only tried in a settled cluster.
 func (*podQueue) Activate(klog.Logger, map[string]*corev1.Pod) {}
 
 func (q *podQueue) PopSpecificPod(_ klog.Logger, pod *corev1.Pod) *framework.QueuedPodInfo {

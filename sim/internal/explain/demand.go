@@ -20,6 +20,8 @@ type demand struct {
 	// outcomes remembers searches by node, and misfits by what a search can see of a node.
 	outcomes map[search]outcome
 	misfits  map[lookalike]outcome
+	// longSearches counts those that were cut short.
+	longSearches int
 }
 
 // request is met by any one of its options.
@@ -59,7 +61,10 @@ func (e *explainer) demandOf(ctx context.Context, claims []*resourcev1.ResourceC
 	d := &demand{claims: claims, outcomes: map[search]outcome{}, misfits: map[lookalike]outcome{}}
 	for _, claim := range claims {
 		for _, asked := range claim.Spec.Devices.Requests {
-			r := &request{title: fmt.Sprintf("the request %s of its claim %s", asked.Name, claim.Name)}
+			r := &request{title: fmt.Sprintf("its claim %q", claim.Name)}
+			if len(claim.Spec.Devices.Requests) > 1 {
+				r.title = fmt.Sprintf("the request %q of %s", asked.Name, r.title)
+			}
 			if asked.Exactly != nil {
 				r.options = append(r.options, &option{ExactDeviceRequest: *asked.Exactly})
 			}

@@ -23,6 +23,7 @@ type inquiry struct {
 	demand *demand
 	held   []*resourcev1.ResourceClaim
 	survey
+	balances map[*option]*balance
 }
 
 // diagnose asks its questions in the order of precedence that docs/pending.md gives.
@@ -30,7 +31,7 @@ func (e *explainer) diagnose(ctx context.Context, pod *corev1.Pod, asked podClai
 	if e.fleet == nil {
 		e.fleet = newFleet(e.State)
 	}
-	q := &inquiry{explainer: e, pod: pod, requests: requestsOf(pod, false), held: asked.allocated}
+	q := &inquiry{explainer: e, pod: pod, requests: requestsOf(pod, false), held: asked.allocated, balances: map[*option]*balance{}}
 	q.limits = e.deviceLimits(q.requests)
 	q.demand = e.demandOf(ctx, asked.wanted, q.limits)
 	if why, found := q.malformed(); found {
@@ -98,7 +99,7 @@ func (q *inquiry) misfit(ctx context.Context) reason {
 			return q.alsoFull(q.constrained(), s)
 		}
 	}
-	if q.enoughIsFree(q.allowed) {
+	if q.enoughIsFree() {
 		return q.fragmented()
 	}
 	if q.firstFit(ctx, d, q.barred, asIs) != nil {

@@ -17,27 +17,26 @@ func (q *inquiry) fragmented() reason {
 	for _, r := range q.demand.requests {
 		alone := &demand{requests: []*request{r}}
 		if len(q.demand.requests) == 1 || !slices.ContainsFunc(q.allowed, func(s *site) bool { return alone.plausible(s, asIs) }) {
-			o, _ := r.affordable(q.allowed)
-			return reason{causeFragmentation, o.fragments(q.allowed)}
+			o, _ := q.affordable(r)
+			return reason{causeFragmentation, o.fragments(q.balance(o), q.allowed)}
 		}
 	}
 	return reason{causeFragmentation, fmt.Sprintf("needs %s on one node; each is free somewhere, but none of the %s that it can use has room for all at once",
 		q.needs(), count(len(q.allowed), "node"))}
 }
 
-func (o *option) fragments(sites []*site) string {
-	devices := o.usable(sites)
+func (o *option) fragments(b *balance, sites []*site) string {
+	devices, have := b.devices, b.have
 	needs, free := "needs "+o.describe(devices), o.countFree(devices)
 	slice := sliceParts(devices)
 	switch {
 	case o.wantsAll():
 		return fmt.Sprintf("%s; %d of %d are free, but every node has one that is taken or tainted", needs, free, len(devices))
 	case free == 0 && slice > 0:
-		return needs + o.blockedInstances(devices, slice)
+		return needs + blockedInstances(devices, have, slice)
 	case o.Count == 1 && o.Capacity != nil && len(o.Capacity.Requests) > 0 && slices.ContainsFunc(devices, (*device).shareable):
 		return needs + o.splitCapacity(devices)
 	case free == 0:
-		have := newSupply().add(devices)
 		return fmt.Sprintf("%s; %s cards' worth is free across %s, but part of each is in use", needs, decimal(have.free[cardParts]/gpu.PartsPerCard), count(have.size(), noun(devices)))
 	}
 	nodes, most, largest := 0, 0, 0
@@ -71,9 +70,8 @@ func sliceParts(devices []*device) float64 {
 }
 
 // blockedInstances goes on from "needs 4g.20gb", for MIG instances of which none is free.
-func (o *option) blockedInstances(devices []*device, slice float64) string {
+func blockedInstances(devices []*device, have *supply, slice float64) string {
 	perCard := decimal(gpu.PartsPerCard / slice)
-	have := newSupply().add(devices)
 	roomy := slices.DeleteFunc(slices.Clone(devices), func(d *device) bool { return len(d.cards) == 0 || d.cards[0].free() < d.parts })
 	if len(roomy) == 0 {
 		var most int64

@@ -11,8 +11,12 @@ import (
 	"k8s.io/dynamic-resource-allocation/structured"
 )
 
-// searchSteps bounds the allocator's backtracking on one node. A count, unlike a deadline, repeats.
-const searchSteps = 200_000
+const (
+	// searchSteps bounds the allocator's backtracking on one node. A count, unlike a deadline, repeats.
+	searchSteps = 50_000
+	// longSearches is how many nodes may reach that bound for one demand before the rest are assumed to.
+	longSearches = 3
+)
 
 var errTooLong = errors.New("the search was too long")
 
@@ -75,9 +79,16 @@ func (e *explainer) try(ctx context.Context, d *demand, s *site, how relaxation)
 	}
 	if d.plausible(s, how) {
 		looks := lookalike{d.fingerprint(s), how}
-		if result, known = d.misfits[looks]; !known {
+		switch result, known = d.misfits[looks]; {
+		case known:
+		case d.longSearches == longSearches:
+			result.err = errTooLong
+		default:
 			if result = e.allocate(ctx, d.claimsOn(s, how), s, nil); !result.fits {
 				d.misfits[looks] = result
+			}
+			if errors.Is(result.err, errTooLong) {
+				d.longSearches++
 			}
 		}
 	}

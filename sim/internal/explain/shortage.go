@@ -116,7 +116,7 @@ func (q *inquiry) constrained() reason {
 	for _, constraint := range q.demand.constraints() {
 		name := attributeOf(constraint)
 		agreeing, values := q.spread(name)
-		rule, fact := "the same "+name, fmt.Sprintf("at most %d free matching devices of a node agree on it", agreeing)
+		rule, fact := "the same "+name, "no value is shared by more than "+count(agreeing, "free matching device")+" of a node"
 		if constraint.DistinctAttribute != nil {
 			rule, fact = "different values of "+name, "the free matching devices of a node have at most "+count(values, "value")
 		}
@@ -151,7 +151,7 @@ func (q *inquiry) spread(attribute string) (agreeing, values int) {
 // scattered explains requests that each match something, but never on one node.
 func (q *inquiry) scattered() reason {
 	why := causeExhausted
-	if q.enoughIsFree(q.allowed) {
+	if q.enoughIsFree() {
 		why = causeFragmentation
 	}
 	return reason{why, fmt.Sprintf("needs %s on one node, but none of the %s has devices of every kind", q.needs(), count(len(q.fleet.sites), "node"))}
@@ -160,27 +160,29 @@ func (q *inquiry) scattered() reason {
 func (q *inquiry) exhausted() reason {
 	var facts []string
 	for _, r := range q.demand.requests {
-		if o, _ := r.affordable(q.allowed); o != nil {
+		if o, _ := q.affordable(r); o != nil {
 			continue
 		}
 		for _, o := range r.options {
-			if devices := o.usable(q.allowed); len(devices) > 0 {
-				facts = append(facts, o.scarcity(devices, q.allowed))
+			if b := q.balance(o); len(b.devices) > 0 {
+				facts = append(facts, o.scarcity(b))
+			} else if len(o.on(q.allowed)) > 0 {
+				facts = append(facts, "every matching device is tainted, and too few would be free without the taints")
 			}
 		}
 	}
 	if all := newSupply(); len(facts) == 0 {
 		for o := range q.demand.options {
-			all.add(o.usable(q.allowed))
+			all.add(q.balance(o).devices)
 		}
-		facts = append(facts, fmt.Sprintf("the %s %s %s cards' worth free in all", count(all.size(), "untainted matching card"),
+		facts = append(facts, fmt.Sprintf("the requests compete for %s, which %s %s cards' worth free in all", count(all.size(), "card"),
 			verb(all.size(), "has", "have"), decimal(all.free[cardParts]/gpu.PartsPerCard)))
 	}
 	if room := q.taintedRoom(); room != "" {
 		facts = append(facts, "besides, "+room)
 	}
 	if n := len(q.withRoom(q.foreign)); n > 0 {
-		facts = append(facts, fmt.Sprintf("%s with free devices: %s", verb(n, "there is another node", "there are other nodes"), q.tally(q.withRoom(q.foreign))))
+		facts = append(facts, fmt.Sprintf("of %s with free devices, %s", count(n, "other node"), q.tally(q.withRoom(q.foreign))))
 	}
 	if node := q.pod.Status.NominatedNodeName; node != "" {
 		facts = append(facts, "it is nominated for "+node)
@@ -189,9 +191,8 @@ func (q *inquiry) exhausted() reason {
 }
 
 // scarcity says how little is free of what the option is short of.
-func (o *option) scarcity(devices []*device, sites []*site) string {
-	have := newSupply().add(devices)
-	dim, _ := have.free.shortOf(o.need(devices, sites))
+func (o *option) scarcity(b *balance) string {
+	devices, have, dim := b.devices, b.have, b.lacking
 	matching := count(have.size(), "matching "+noun(devices))
 	has := verb(have.size(), "has", "have")
 	switch slice := sliceParts(devices); {
@@ -204,7 +205,10 @@ func (o *option) scarcity(devices []*device, sites []*site) string {
 		return fmt.Sprintf("the %s %s %s %s left in all", matching, has, quantity(string(name), have.free[dimension{"capacity", string(name)}]), name)
 	}
 	free := o.countFree(devices)
-	return fmt.Sprintf("%d of %s %s free", free, matching, verb(free, "is", "are"))
+	if free == 0 {
+		return fmt.Sprintf("%s %s %s in use", verb(have.size(), "the", "all"), matching, verb(have.size(), "is", "are"))
+	}
+	return fmt.Sprintf("only %d of %s %s free", free, matching, verb(free, "is", "are"))
 }
 
 func (o *option) countFree(devices []*device) (n int) {

@@ -156,32 +156,45 @@ func (o *option) fewest(sites []*site) int {
 	return n
 }
 
-// usable lists the matching devices on those nodes whose taints the option tolerates.
-func (o *option) usable(sites []*site) []*device {
-	return slices.DeleteFunc(o.on(sites), func(d *device) bool { return d.repels(o.Tolerations) != nil })
-}
-
 // affordable returns the first option for which enough is free, and what it needs.
-func (r *request) affordable(sites []*site) (*option, amounts) {
+func (q *inquiry) affordable(r *request) (*option, amounts) {
 	for _, o := range r.options {
-		devices := o.usable(sites)
-		need := o.need(devices, sites)
-		if _, short := newSupply().add(devices).free.shortOf(need); len(devices) > 0 && !short {
-			return o, need
+		if b := q.balance(o); len(b.devices) > 0 && !b.short {
+			return o, b.need
 		}
 	}
 	return nil, nil
 }
 
+// balance sets what an option needs against what is free for it on the nodes that the pod may use.
+type balance struct {
+	// devices match, and have no taint that the option does not tolerate.
+	devices []*device
+	have    *supply
+	need    amounts
+	short   bool
+	lacking dimension
+}
+
+func (q *inquiry) balance(o *option) *balance {
+	if q.balances[o] == nil {
+		b := &balance{devices: slices.DeleteFunc(o.on(q.allowed), func(d *device) bool { return d.repels(o.Tolerations) != nil })}
+		b.have, b.need = newSupply().add(b.devices), o.need(b.devices, q.allowed)
+		b.lacking, b.short = b.have.free.shortOf(b.need)
+		q.balances[o] = b
+	}
+	return q.balances[o]
+}
+
 // enoughIsFree reports whether the demand could be met if what is free on matching cards were in one place.
-func (q *inquiry) enoughIsFree(sites []*site) bool {
+func (q *inquiry) enoughIsFree() bool {
 	total, pooled := amounts{}, newSupply()
 	for _, r := range q.demand.requests {
-		o, need := r.affordable(sites)
+		o, need := q.affordable(r)
 		if o == nil || len(q.demand.requests) == 1 {
 			return o != nil
 		}
-		pooled.add(o.usable(sites))
+		pooled.add(q.balance(o).devices)
 		for dim, amount := range need {
 			total[dim] += amount
 		}
