@@ -31,7 +31,7 @@ events:
 
 expect:
 - pods.running == 12 && pods.evicted == 7
-- faults[0].recoverySeconds >= 350 && faults[0].recoverySeconds < 420
+- faults[0].recoverySeconds == 50 + 300
 - faults[1].recoverySeconds == 3600
 # 4 cards for two hours, and 4 for one.
 - gpu.lostHours == 12

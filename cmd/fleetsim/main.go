@@ -12,6 +12,7 @@ import (
 	"unicode"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/fleetsim/fleetsim/sim"
 )
@@ -42,6 +43,8 @@ func main() {
 }
 
 func newRootCommand(abort <-chan struct{}) *cobra.Command {
+	// cobra adopts the global flags, where k8s.io/component-base/version/verflag puts a --version that would do nothing.
+	pflag.CommandLine = pflag.NewFlagSet("", pflag.ContinueOnError)
 	root := &cobra.Command{
 		Use:   "fleetsim",
 		Short: "Replay GPU workloads on a simulated Kubernetes control plane",

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/spf13/pflag"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
@@ -156,13 +157,13 @@ func TestEveryCommandAndFlagIsDocumented(t *testing.T) {
 	for _, cmd := range newRootCommand(nil).Commands() {
 		assert.Contains(t, cmd.Example, "fleetsim "+cmd.Name())
 		assert.Contains(t, manual, "`"+cmd.Use+"`")
-		for line := range strings.Lines(cmd.Flags().FlagUsages()) {
-			_, flag, _ := strings.Cut(line, "--")
-			assert.Contains(t, manual, "--"+strings.Fields(flag)[0])
-		}
+		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+			assert.True(t, strings.Contains(manual, "`--"+flag.Name), "docs/cli.md lacks --%s", flag.Name)
+		})
 	}
 }
 
 func TestVersion(t *testing.T) {
 	assert.Contains(t, start(t, "version").exits(exitPassed).stdout.String(), "Kubernetes v1.36.")
+	assert.Contains(t, start(t, "--version").exits(exitPassed).stdout.String(), "fleetsim version")
 }

@@ -2,13 +2,13 @@ package metrics
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"pgregory.net/rapid"
 
 	"github.com/fleetsim/fleetsim/nodes/gpu"
 	"github.com/fleetsim/fleetsim/sim/internal/event"
@@ -118,19 +118,20 @@ func TestWait(t *testing.T) {
 
 func TestEverySubmittedPodIsInOneState(t *testing.T) {
 	outcomes := []event.Outcome{event.Rejected, event.Succeeded, event.Failed, event.Evicted, event.Deleted}
-	rapid.Check(t, func(t *rapid.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 500 {
 		l := log{submitted(0, 1), submitted(0, 2), submitted(0, 3)}
-		for range rapid.IntRange(0, 12).Draw(t, "records") {
-			at, id := time.Duration(rapid.IntRange(0, 9).Draw(t, "at")), event.PodID(rapid.IntRange(1, 3).Draw(t, "pod"))
-			choices := log{bound(at, id), running(at, id), ended(at, id, rapid.SampledFrom(outcomes).Draw(t, "outcome"))}
-			l = append(l, rapid.SampledFrom(choices).Draw(t, "record"))
+		for range random.IntN(12) {
+			at, id := time.Duration(random.IntN(10)), event.PodID(1+random.IntN(3))
+			choices := log{bound(at, id), running(at, id), ended(at, id, outcomes[random.IntN(len(outcomes))])}
+			l = append(l, choices[random.IntN(len(choices))])
 		}
 		r := l.real()
 		p := r.Pods
 		assert.Equal(t, 3, p.Submitted)
 		assert.Equal(t, 3, p.Rejected+p.Pending+p.Running+p.Succeeded+p.Failed+p.Evicted+p.Deleted)
 		assert.Equal(t, p, r.Workloads["job"].Pods)
-	})
+	}
 }
 
 func TestGPUUse(t *testing.T) {

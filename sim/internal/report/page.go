@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"unicode/utf8"
 )
@@ -86,7 +87,8 @@ func (t *table) writeText(b *strings.Builder) {
 			line += fmt.Sprintf("  %-*s", widths[i], Plain(cell))
 		}
 		indent, text := utf8.RuneCountInString(line)+2, Plain(row[last])
-		if t.bare && indent > terminalWidth/2 && indent+len(text) > terminalWidth {
+		overlong := slices.ContainsFunc(row[:last], func(cell string) bool { return utf8.RuneCountInString(cell) > maxPadded })
+		if t.bare && (overlong || indent > terminalWidth/2 && indent+len(text) > terminalWidth) {
 			// There is no room left for the last cell, which goes below.
 			indent = widths[0] + 6
 			line = strings.TrimRight(line, " ") + "\n" + strings.Repeat(" ", indent-2)
