@@ -9,7 +9,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
-	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -53,10 +52,6 @@ func (p *parser) checkObjects() {
 
 func identity(object manifest.Object) string {
 	return strings.Join([]string{object.Kind, cmp.Or(object.Namespace, metav1.NamespaceDefault), object.Name}, "/")
-}
-
-func isSlice(object manifest.Object) bool {
-	return object.Kind == "ResourceSlice" && object.GroupVersionKind().Group == resourcev1.GroupName
 }
 
 // annotatedDuration reads a pod's duration annotation, and reports whether it has a sound one.

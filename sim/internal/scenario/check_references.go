@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	resourcev1 "k8s.io/api/resource/v1"
-
 	"github.com/fleetsim/fleetsim/nodes/gpu"
 	"github.com/fleetsim/fleetsim/sim/internal/source"
 )
@@ -15,7 +13,7 @@ import (
 // checkReferences makes sure that every workload, pool, node and card that is named exists at that time.
 func (p *parser) checkReferences() {
 	p.checkWorkloadOrder()
-	sizes := p.newSizes()
+	stock := p.newInventory()
 	for _, i := range p.s.eventOrder() {
 		event, action := &p.s.Events[i], p.actionValues[i]
 		if event.After != "" {
@@ -30,12 +28,12 @@ func (p *parser) checkReferences() {
 		case event.ScaleFleet != nil:
 			if pool := p.pool(action.Get("pool").Position, event.ScaleFleet.Pool); pool != nil {
 				p.checkRows(action.Get("count").Position, pool, event.ScaleFleet.Count)
-				sizes.now[pool.Name] = event.ScaleFleet.Count
+				stock.now[pool.Name] = event.ScaleFleet.Count
 			}
 		case event.Nodes() != nil:
-			p.checkNodeSet(event, action, sizes)
+			p.checkNodeSet(event, action, stock)
 		case event.Taint() != nil:
-			p.checkDeviceTaint(event, action, sizes)
+			p.checkDeviceTaint(event, action, stock)
 		}
 	}
 }
@@ -106,89 +104,109 @@ func (p *parser) pool(at source.Position, name string) *Pool {
 	return pool
 }
 
-// sizes follows the fleet through the events.
-type sizes struct {
+// inventory follows the fleet through the events.
+type inventory struct {
 	now, peak map[string]int
 	// untimed names the pools that are scaled after a workload, at a time that only the run can tell.
 	untimed map[string]bool
 	// fromManifests names the Node objects.
 	fromManifests map[string]bool
+	// ownSlices says that manifests publish devices, of which nothing more is known here.
+	ownSlices bool
+	taints    map[addedTaint]bool
 }
 
-func (p *parser) newSizes() *sizes {
-	z := &sizes{map[string]int{}, map[string]int{}, map[string]bool{}, map[string]bool{}}
+type addedTaint struct {
+	key  string
+	form TaintForm
+}
+
+func (p *parser) newInventory() *inventory {
+	stock := &inventory{
+		now: map[string]int{}, peak: map[string]int{}, untimed: map[string]bool{},
+		fromManifests: map[string]bool{}, taints: map[addedTaint]bool{},
+	}
 	for i := range p.s.Fleet {
 		pool := &p.s.Fleet[i]
-		z.now[pool.Name], z.peak[pool.Name] = pool.Count, p.s.PeakCount(pool)
+		stock.now[pool.Name], stock.peak[pool.Name] = pool.Count, p.s.PeakCount(pool)
+		for _, spec := range pool.gpuSpecs() {
+			for _, taint := range spec.Taints {
+				stock.taints[addedTaint{taint.Key, InSlice}] = true
+			}
+		}
 	}
 	for _, event := range p.s.Events {
+		if taint := event.TaintDevices; taint != nil {
+			stock.taints[addedTaint{taint.Key, taint.As}] = true
+		}
 		if event.ScaleFleet != nil && event.After != "" {
-			z.untimed[event.ScaleFleet.Pool] = true
+			stock.untimed[event.ScaleFleet.Pool] = true
 		}
 	}
 	for _, object := range p.s.Applied() {
+		stock.ownSlices = stock.ownSlices || object.Kind == "ResourceSlice"
 		if object.APIVersion == "v1" && object.Kind == "Node" {
-			z.fromManifests[object.Name] = true
+			stock.fromManifests[object.Name] = true
 		}
 	}
-	return z
+	return stock
 }
 
 // at is the most nodes that the pool can have when the event acts.
-func (z *sizes) at(event *Event, pool *Pool) int {
-	if event.After != "" || z.untimed[pool.Name] {
-		return z.peak[pool.Name]
+func (stock *inventory) at(event *Event, pool *Pool) int {
+	if event.After != "" || stock.untimed[pool.Name] {
+		return stock.peak[pool.Name]
 	}
-	return z.now[pool.Name]
+	return stock.now[pool.Name]
 }
 
 // node returns the pool and index of a node that exists at the event. The pool is nil if it does not,
 // which is reported, or if nothing more is known of it.
-func (p *parser) node(v *source.Value, event *Event, z *sizes) (*Pool, int) {
+func (p *parser) node(v *source.Value, event *Event, stock *inventory) (*Pool, int) {
 	name := v.Text
 	pool, index := p.s.PoolOf(name)
 	switch {
-	case z.fromManifests[name] || pool != nil && p.broken[pool.Name]:
+	case stock.fromManifests[name] || pool != nil && p.broken[pool.Name]:
 	case pool == nil:
 		var examples []string
 		for i := range p.s.Fleet {
 			examples = append(examples, p.s.Fleet[i].NodeName(0))
 		}
 		p.Add(v.Position, "there is no node "+source.Quote(name), "nodes are named after their pool and count from 0: "+source.Suggest(name, examples))
-	case index < z.at(event, pool):
+	case index < stock.at(event, pool):
 		return pool, index
-	case z.at(event, pool) == 0:
+	case stock.at(event, pool) == 0:
 		p.Add(v.Position, fmt.Sprintf("there is no node %s at that time: the pool is empty", name), "raise the pool's count, or scale it first")
 	default:
-		p.Add(v.Position, fmt.Sprintf("there is no node %s at that time: the pool has %d", name, z.at(event, pool)),
-			fmt.Sprintf("use %s to %s", pool.NodeName(0), pool.NodeName(z.at(event, pool)-1)))
+		p.Add(v.Position, fmt.Sprintf("there is no node %s at that time: the pool has %d", name, stock.at(event, pool)),
+			fmt.Sprintf("use %s to %s", pool.NodeName(0), pool.NodeName(stock.at(event, pool)-1)))
 	}
 	return nil, 0
 }
 
-func (p *parser) checkNodeSet(event *Event, action *source.Value, z *sizes) {
+func (p *parser) checkNodeSet(event *Event, action *source.Value, stock *inventory) {
 	for _, name := range source.OneOrMore(action.Get("names")) {
-		p.node(name, event, z)
+		p.node(name, event, stock)
 	}
 	if action.Get("pool") == nil {
 		return
 	}
 	set := event.Nodes()
-	if pool := p.pool(action.Get("pool").Position, set.Pool); pool != nil && set.Count > z.at(event, pool) {
-		p.Add(action.Get("count").Position, fmt.Sprintf("%s asks for %d nodes, but %s has %d at that time", event.Kind, set.Count, pool.Name, z.at(event, pool)),
+	if pool := p.pool(action.Get("pool").Position, set.Pool); pool != nil && set.Count > stock.at(event, pool) {
+		p.Add(action.Get("count").Position, fmt.Sprintf("%s asks for %d nodes, but %s has %d at that time", event.Kind, set.Count, pool.Name, stock.at(event, pool)),
 			"lower count, or leave it out for the whole pool")
 	}
 }
 
-func (p *parser) checkDeviceTaint(event *Event, action *source.Value, z *sizes) {
+func (p *parser) checkDeviceTaint(event *Event, action *source.Value, stock *inventory) {
 	taint, target := event.Taint(), cmp.Or(action.Get("node"), action.Get("pool"))
 	if event.Kind == UntaintDevices {
-		p.matchRemoval(taint, action)
+		p.matchRemoval(taint, action, stock)
 	}
 	var pool *Pool
 	var first, last int
 	if target.Key == "node" {
-		pool, first = p.node(target, event, z)
+		pool, first = p.node(target, event, stock)
 		last = first
 	} else if pool = p.pool(target.Position, taint.Pool); pool != nil {
 		last = len(pool.Machines) - 1
@@ -202,9 +220,8 @@ func (p *parser) checkDeviceTaint(event *Event, action *source.Value, z *sizes) 
 			cards = max(cards, spec.Count)
 		}
 	}
-	ownSlices := slices.ContainsFunc(p.s.Applied(), isSlice)
 	switch {
-	case cards == 0 && !ownSlices:
+	case cards == 0 && !stock.ownSlices:
 		p.Add(target.Position, target.Text+" has no GPUs to taint", "name a node or pool with a gpu key")
 	case pool.GPU != nil && pool.GPU.Mode == gpu.Plugin:
 		p.Add(target.Position, target.Text+" is in mode plugin, which publishes no devices to taint", "use mode: whole, or failNodes or drainNodes")
@@ -214,28 +231,19 @@ func (p *parser) checkDeviceTaint(event *Event, action *source.Value, z *sizes) 
 }
 
 // matchRemoval gives a removal the form in which its taint was added, unless it names one.
-func (p *parser) matchRemoval(removal *DeviceTaint, action *source.Value) {
-	forms := map[TaintForm]bool{}
-	for _, event := range p.s.Events {
-		if added := event.TaintDevices; added != nil && added.Key == removal.Key {
-			forms[added.As] = true
-		}
-	}
-	for _, pool := range p.s.Fleet {
-		if pool.GPU != nil && slices.ContainsFunc(pool.GPU.Taints, func(t resourcev1.DeviceTaint) bool { return t.Key == removal.Key }) {
-			forms[InSlice] = true
-		}
-	}
+func (p *parser) matchRemoval(removal *DeviceTaint, action *source.Value, stock *inventory) {
+	added := func(form TaintForm) bool { return stock.taints[addedTaint{removal.Key, form}] }
 	switch {
 	case removal.As != "":
-	case len(forms) == 2:
+	case added(InSlice) && added(AsRule):
 		p.Add(action.Position, "the taint "+removal.Key+" is added both in slices and as a rule", "say which to remove, with as: slice or as: rule")
-	case forms[AsRule]:
+		return
+	case added(AsRule):
 		removal.As = AsRule
 	default:
 		removal.As = InSlice
 	}
-	if removal.As != "" && !forms[removal.As] && !slices.ContainsFunc(p.s.Applied(), isSlice) {
+	if !added(removal.As) && !stock.ownSlices {
 		p.note(action.Position, "no pool or event adds the taint %s as a %s, so there may be nothing to remove", removal.Key, removal.As)
 	}
 }

@@ -23,6 +23,7 @@ func (p *parser) trace(workload *source.Value, w *Workload, fleet []gpu.Spec) {
 		InflateTo:   p.Float(v.Get("inflateTo"), 0.001, 1000),
 	}
 	options := p.traceOptions(v, t)
+	options.OpenEnded = w.Duration != nil
 	path, data, ok := p.file(p.Require(v, "trace", "file", "jobs.csv"))
 	if !ok || len(p.Problems) > before {
 		return

@@ -97,16 +97,10 @@ func (p *parser) oneOf(v *source.Value, what string, keys ...string) *source.Val
 		}
 		found = cmp.Or(found, next)
 	}
-	if found != nil {
-		return found
+	if found == nil && !p.Misspells(v, keys...) {
+		p.Add(v.Position, fmt.Sprintf("%s needs one of %s", what, strings.Join(keys, ", ")), "add one of them, with a value")
 	}
-	for _, field := range v.Items {
-		if closest := source.Closest(field.Key, keys); closest != "" && closest != field.Key {
-			return nil // Mapping has reported the misspelling
-		}
-	}
-	p.Add(v.Position, fmt.Sprintf("%s needs one of %s", what, strings.Join(keys, ", ")), "add one of them, with a value")
-	return nil
+	return found
 }
 
 func (p *parser) lifetime(v *source.Value) *Lifetime {

@@ -17,6 +17,8 @@ import (
 // together. For a value that is absent or wrong, its methods return their fallback or else zero.
 type Reader struct {
 	Problems
+	// unknown holds the fields that Mapping has refused.
+	unknown map[*Value]bool
 }
 
 func (r *Reader) mismatch(v *Value, want, fix string) {
@@ -37,6 +39,10 @@ func (r *Reader) Mapping(v *Value, what string, keys ...string) bool {
 		if slices.Contains(keys, field.Key) {
 			continue
 		}
+		if r.unknown == nil {
+			r.unknown = map[*Value]bool{}
+		}
+		r.unknown[field] = true
 		fix := Suggest(field.Key, keys)
 		if key, _, glued := strings.Cut(field.Key, ":"); glued && slices.Contains(keys, key) {
 			fix = "put a space after the colon"
@@ -46,12 +52,19 @@ func (r *Reader) Mapping(v *Value, what string, keys ...string) bool {
 	return true
 }
 
-// Require returns the value of a key, and reports if the mapping lacks it. It keeps quiet about a key
-// that is there but misspelt, which Mapping has reported.
+// Misspells reports whether Mapping has refused a key of v that was meant as one of these.
+// Calling that key missing as well would only add noise.
+func (r *Reader) Misspells(v *Value, keys ...string) bool {
+	return slices.ContainsFunc(v.Items, func(field *Value) bool {
+		key, _, _ := strings.Cut(field.Key, ":")
+		return r.unknown[field] && Closest(key, keys) != ""
+	})
+}
+
+// Require returns the value of a key, and reports if the mapping lacks it.
 func (r *Reader) Require(v *Value, what, key, example string) *Value {
 	found := v.Get(key)
-	misspelt := func(field *Value) bool { return field.Key != key && Closest(field.Key, []string{key}) != "" }
-	if found == nil && !slices.ContainsFunc(v.Items, misspelt) {
+	if found == nil && !r.Misspells(v, key) {
 		r.Add(v.Position, fmt.Sprintf("%s has no %s", what, key), fmt.Sprintf("add %s: %s", key, example))
 	}
 	return found
@@ -178,7 +191,7 @@ func (r *Reader) Int(v *Value, fallback, least, most int64) int64 {
 	case f != math.Trunc(f):
 		r.mismatch(v, "a whole number", span)
 	case err != nil && f > 0 || n > most:
-		r.Add(v.Position, fmt.Sprintf("%s is %s, past the limit of %d", v.Key, v.Describe(), most), span)
+		r.Add(v.Position, fmt.Sprintf("%s is %.30s, past the limit of %d", v.Key, text, most), span)
 	case err != nil || n < least:
 		r.mismatch(v, fmt.Sprintf("at least %d", least), span)
 	default:

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	maxQuoted = 60
+	maxQuoted = 120
 	maxListed = 24
 )
 

@@ -25,9 +25,11 @@ var syntaxFixes = []struct{ message, fix string }{
 	{"mapping values are not allowed", "indent this line like its neighbours, or quote a value that holds a colon and a space"},
 	{"expected ':'", "write key: value, with a space after the colon"},
 	{"unknown anchor", "define it with &name above this line, or quote a value that starts with *"},
+	{"alphabetic or numeric", "quote a value that starts with !, & or *"},
+	{"whitespace or line break", "quote a value that starts with !"},
 	{"end of stream", "close the quotes"},
 	{"escape", "use single quotes around text with backslashes"},
-	{"cannot start any token", "quote a value that starts with @, ` or %"},
+	{"cannot start any token", "remove any ``` fence, and quote a value that starts with @, ` or %"},
 	{"control characters", "remove the invisible character"},
 	{"document start", "put a line of --- between documents, and check that brackets match"},
 }
@@ -43,6 +45,12 @@ func (b *builder) explainSyntax(err error) {
 	case tabIndent.Match(b.line(line)) || strings.Contains(message, "tab character"):
 		b.abandon(line, "this line is indented with a tab, which YAML does not allow", "indent with spaces")
 		return
+	}
+	for _, near := range []int{line, line - 1} {
+		if bytes.ContainsRune(b.line(near), '\u00a0') {
+			b.abandon(max(near, 1), "this line has a no-break space, which YAML does not count as a space", "type its spaces again; text copied from a web page often has them")
+			return
+		}
 	}
 	fix := "indent this line like its neighbours, and check its quotes and brackets"
 	for _, known := range syntaxFixes {

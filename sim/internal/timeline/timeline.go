@@ -54,7 +54,7 @@ type Track struct {
 
 // Arrival is one pod.
 type Arrival struct {
-	// Offset counts from the start of the run, or from when After is met. It includes the workload's start.
+	// Offset counts from the start of the run, the workload's start included, or else from when After is met.
 	Offset time.Duration
 	Name   string
 	// Duration is nil for a pod that runs for ever.

@@ -25,7 +25,9 @@ type Options struct {
 	IgnoreTimes bool
 	// SkipBadRows leaves out a row with a mistake, under a note, instead of refusing the file.
 	SkipBadRows bool
-	MaxRows     int
+	// OpenEnded accepts a row without its duration or end, because the caller has one to give it.
+	OpenEnded bool
+	MaxRows   int
 }
 
 // Setting is a user's choice and where it was written.
@@ -72,7 +74,7 @@ func ReadJobs(file string, data []byte, options Options) (*History, error) {
 		}
 		var at time.Time
 		if !options.IgnoreTimes {
-			at, job.Duration = s.schedule()
+			at, job.Duration = s.schedule(options.OpenEnded || options.Format == Alibaba2023)
 		}
 		if s.sound() {
 			s.remarkOnGaps(job)
@@ -186,7 +188,7 @@ func (s *sheet) gpu() *GPU {
 }
 
 // schedule reads when the current job was submitted, and for how long it ran.
-func (s *sheet) schedule() (submitted time.Time, duration *time.Duration) {
+func (s *sheet) schedule(openEnded bool) (submitted time.Time, duration *time.Duration) {
 	moment := func(field Field) (at time.Time, ok bool) {
 		if !s.require(field) {
 			return at, false
@@ -201,6 +203,10 @@ func (s *sheet) schedule() (submitted time.Time, duration *time.Duration) {
 		return submitted, &d
 	}
 	if s.text(endField) == "" {
+		// Running such a job for ever would hold its cards for the rest of a capacity plan.
+		if c := cmp.Or(s.columns[durationField], s.columns[endField]); c != nil && !openEnded {
+			s.check(c.field, source.Problem{Cause: "there is no value", Fix: "fill it in, give the workload a duration for such rows, or add badRows: skip to the trace"})
+		}
 		return submitted, nil
 	}
 	began := submitted
