@@ -18,6 +18,7 @@ import (
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/dynamic"
+	"k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/restmapper"
 	"k8s.io/utils/ptr"
@@ -92,6 +93,15 @@ func (a *Applier) send(ctx context.Context, object manifest.Object, dryRun []str
 	if err := body.UnmarshalJSON(object.JSON); err != nil {
 		return nil, apierrors.NewBadRequest(err.Error())
 	}
+	strictCreate := metav1.CreateOptions{DryRun: dryRun, FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict}
+	if !scheme.Scheme.Recognizes(object.GroupVersionKind()) {
+		// Server-side apply can prune a custom resource's unknown fields in silence. Create does not.
+		trial := strictCreate
+		trial.DryRun = []string{metav1.DryRunAll}
+		if _, err := resource.Create(ctx, body, trial); apierrors.IsBadRequest(err) {
+			return nil, err
+		}
+	}
 	if KindOf(object) != Pod && object.Name != "" {
 		// Server-side apply records whose fields they are, so that a later version can drop some.
 		return resource.Patch(ctx, object.Name, types.ApplyPatchType, object.JSON, metav1.PatchOptions{
@@ -103,7 +113,7 @@ func (a *Applier) send(ctx context.Context, object manifest.Object, dryRun []str
 			DryRun: dryRun, FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict,
 		})
 	}
-	return resource.Create(ctx, body, metav1.CreateOptions{DryRun: dryRun, FieldManager: fieldManager, FieldValidation: metav1.FieldValidationStrict})
+	return resource.Create(ctx, body, strictCreate)
 }
 
 // awaitDefinition returns once the defined kind can be found. The server announces that nowhere.

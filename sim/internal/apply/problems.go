@@ -26,8 +26,8 @@ type Subject struct {
 	LineOf func(fieldPath string) source.Position
 }
 
-// undeclared matches server-side apply's complaint about a field that the schema lacks.
-var undeclared = regexp.MustCompile(`\.(\S+): field not declared in schema`)
+// undeclared matches the server's two ways to complain of a field that the schema lacks.
+var undeclared = regexp.MustCompile(`\.(\S+): field not declared in schema|unknown field "([^"]+)"`)
 
 // Problems words the server's refusal of a subject. It gives none if the fault is not the input's.
 func Problems(subject Subject, err error) (problems source.Problems) {
@@ -42,7 +42,8 @@ func Problems(subject Subject, err error) (problems source.Problems) {
 	}
 	status := refusal.Status()
 	for _, match := range undeclared.FindAllStringSubmatch(status.Message, -1) {
-		problems.Add(subject.LineOf(match[1]), fmt.Sprintf("%s has no field %s", subject.Name, match[1]), "remove the field, or correct its spelling")
+		field := match[1] + match[2]
+		problems.Add(subject.LineOf(field), fmt.Sprintf("%s has no field %s", subject.Name, field), "remove the field, or correct its spelling")
 	}
 	for _, cause := range fieldCauses(status) {
 		problems.Add(subject.LineOf(cause.Field), fmt.Sprintf("%s: %s: %s", subject.Name, cause.Field, cause.Message), fixFor(cause))

@@ -128,7 +128,7 @@ func (c *Cluster) startComponents() (err error) {
 	needs := c.config.Needs
 	needs.DRA, needs.Heartbeats = c.DRA, c.heartbeats()
 	c.controllers, err = controllers.New(c.life, controllers.Config{
-		Needs: needs, Virtual: c.config.Virtual, NodeTiming: c.config.NodeTiming,
+		Needs: needs, Virtual: c.config.Virtual, Shortcuts: c.config.Shortcuts, NodeTiming: c.config.NodeTiming,
 		ClientConfig: c.controllerConfig, Informers: c.shared, Ledger: c.Ledger,
 	})
 	if err != nil {
@@ -181,7 +181,7 @@ func (c *Cluster) newScheduler() (err error) {
 func (c *Cluster) Shortcuts() []string {
 	names := c.Server.Shortcuts()
 	if c.config.Shortcuts {
-		names = append(names, "noEvents")
+		names = append(names, "noEvents", "claimStatusUpdates")
 		if !c.config.Virtual && !c.heartbeats() {
 			names = append(names, "noIdleLeases")
 		}

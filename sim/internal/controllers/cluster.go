@@ -78,6 +78,9 @@ func (s *Set) namespaces(ctx context.Context, c controller) error {
 }
 
 func (s *Set) resourceClaims(ctx context.Context, c controller) error {
+	if s.Shortcuts {
+		c.client = claimStatusClient{c.client, c.informers.Core().V1().Pods().Lister()}
+	}
 	resource := c.informers.Resource().V1()
 	claims, err := resourceclaim.NewController(klog.FromContext(ctx), resourceclaim.Features{
 		AdminAccess:            enabled(features.DRAAdminAccess),

@@ -37,6 +37,7 @@ type Config struct {
 	Needs
 	// Virtual leaves out what runs on wall-clock timers, for the models to do.
 	Virtual    bool
+	Shortcuts  bool
 	NodeTiming models.NodeTiming
 	// ClientConfig returns credentials for a service account in kube-system.
 	ClientConfig func(serviceAccount string) *rest.Config
