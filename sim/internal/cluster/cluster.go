@@ -2,6 +2,7 @@
 package cluster
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -13,6 +14,7 @@ import (
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/kubernetes/pkg/features"
 
 	"github.com/fleetsim/fleetsim/apiserver"
 	"github.com/fleetsim/fleetsim/nodes"
@@ -115,6 +117,9 @@ func (c *Cluster) startServer(ctx context.Context) (err error) {
 	if c.config.Virtual {
 		gates = scheduler.SteppingGates()
 	}
+	if c.skipsNomination() {
+		gates[nominationGate] = false
+	}
 	maps.Copy(gates, c.config.FeatureGates)
 	c.Server, err = apiserver.Start(ctx, apiserver.Config{
 		Dir: c.config.Dir, Logger: c.config.Logger, Seed: c.config.Seed, Shortcuts: c.config.Shortcuts,
@@ -177,6 +182,16 @@ func (c *Cluster) newScheduler() (err error) {
 	return nil
 }
 
+// nominationGate has the scheduler patch a pod with its node just before binding it there, as a
+// hint to autoscalers. No component of a run reads the hint.
+const nominationGate = string(features.NominatedNodeNameForExpectation)
+
+func (c *Cluster) skipsNomination() bool {
+	_, chosen := c.config.FeatureGates[nominationGate]
+	// Before 1.35 the gate is off, or does not exist.
+	return c.config.Shortcuts && !chosen && cmp.Or(c.config.EmulatedVersion, "1.36") >= "1.35"
+}
+
 // Shortcuts names those in force.
 func (c *Cluster) Shortcuts() []string {
 	names := c.Server.Shortcuts()
@@ -185,6 +200,9 @@ func (c *Cluster) Shortcuts() []string {
 		if !c.config.Virtual && !c.heartbeats() {
 			names = append(names, "noIdleLeases")
 		}
+	}
+	if c.skipsNomination() {
+		names = append(names, "noNominationHint")
 	}
 	return names
 }
