@@ -237,13 +237,9 @@ func (p *parser) matchRemoval(removal *DeviceTaint, action *source.Value, stock 
 	case removal.As != "":
 	case added(InSlice) && added(AsRule):
 		p.Add(action.Position, "the taint "+removal.Key+" is added both in slices and as a rule", "say which to remove, with as: slice or as: rule")
-		return
 	case added(AsRule):
 		removal.As = AsRule
 	default:
 		removal.As = InSlice
-	}
-	if !added(removal.As) && !stock.ownSlices {
-		p.note(action.Position, "no pool or event adds the taint %s as a %s, so there may be nothing to remove", removal.Key, removal.As)
 	}
 }

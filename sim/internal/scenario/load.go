@@ -107,6 +107,7 @@ func (p *parser) scenario(v *source.Value) {
 	source.Choice(&p.Reader, p.Require(v, what, "kind", "Scenario"), "", "Scenario")
 
 	s := p.s
+	s.Keys = keysOf(v)
 	s.Name = cmp.Or(p.String(v.Get("name")), strings.TrimSuffix(filepath.Base(s.File), filepath.Ext(s.File)))
 	s.Description = strings.TrimSpace(p.String(v.Get("description")))
 	s.Clock = source.Choice(&p.Reader, v.Get("clock"), RealClock, RealClock, VirtualClock)

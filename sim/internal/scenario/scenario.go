@@ -29,6 +29,8 @@ type Scenario struct {
 	Expect    []Expectation
 	Plan      *Plan
 	Notes     []Note
+	// Keys is read through Has and LineOf.
+	Keys map[string]source.Position
 }
 
 // Note is something about valid input that its author should know. It becomes a finding.

@@ -52,7 +52,7 @@ type numbers struct {
 
 // learn takes a cell that only one decimal mark explains as evidence for the others.
 func (n *numbers) learn(cell string) {
-	if !strings.ContainsAny(cell, ".,") {
+	if !strings.Contains(cell, ",") && (!strings.Contains(cell, ".") || n.seen[Point] && strings.Count(cell, ".") == 1) {
 		return
 	}
 	if parts := withUnit.FindStringSubmatch(cell); parts != nil {
@@ -69,6 +69,11 @@ func (n *numbers) learn(cell string) {
 func (n *numbers) read(text string) (value float64, isNumber bool, err error) {
 	if whole, err := strconv.ParseUint(text, 10, 63); err == nil {
 		return float64(whole), true, nil
+	}
+	if whole, fraction, _ := strings.Cut(text, "."); n.chosen != Comma && len(fraction) != 3 && !strings.ContainsFunc(whole+fraction, func(r rune) bool { return r < '0' || r > '9' }) {
+		if value, err := strconv.ParseFloat(text, 64); err == nil {
+			return value, true, nil // the usual case, without the patterns
+		}
 	}
 	found := readings(text)
 	point, isPoint := found[Point]

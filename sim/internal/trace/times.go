@@ -46,6 +46,8 @@ var (
 	twoPart   = regexp.MustCompile(`^\d+:\d\d$`)
 	isoSpan   = regexp.MustCompile(`^P(?:([\d.]+D))?(?:T([\d.HMS]+))?$`)
 
+	plainSpaces = strings.NewReplacer("\u202f", " ", "\u00a0", " ")
+
 	dateLayouts = []string{
 		"2006-1-2", "2006/1/2", "2006.1.2", "2 Jan 2006", "2-Jan-2006", "2-Jan-06", "Jan 2, 2006", "Jan 2 2006",
 		"2 January 2006", "January 2, 2006", "Mon, 2 Jan 2006", "Monday, January 2, 2006",
@@ -62,6 +64,9 @@ type times struct {
 }
 
 func (t *times) learnOrder(cell string) {
+	if len(cell) < len("1/2/24") {
+		return
+	}
 	if parts := shortDate.FindStringSubmatch(cell); parts != nil {
 		first, second := atoi(parts[1]), atoi(parts[3])
 		if first > 12 && second <= 12 {
@@ -96,6 +101,10 @@ func (t *times) moment(cell string, c *column) (time.Time, error) {
 }
 
 func (t *times) anyMoment(cell string, c *column) (time.Time, timeForm, error) {
+	// Trying the usual dates as numbers and durations first would double the time to read a file.
+	if strings.Count(cell, "-") > 1 || strings.Contains(cell, "/") {
+		return t.date(cell)
+	}
 	value, isNumber, err := t.read(cell)
 	if !isNumber {
 		if offset, err := t.duration(cell, c); err == nil {
@@ -117,7 +126,7 @@ func (t *times) anyMoment(cell string, c *column) (time.Time, timeForm, error) {
 }
 
 func (t *times) date(cell string) (time.Time, timeForm, error) {
-	text := strings.NewReplacer("\u202f", " ", "\u00a0", " ").Replace(cell)
+	text := plainSpaces.Replace(cell)
 	clock := clockTime.FindStringSubmatch(text)
 	if clock == nil {
 		clock = make([]string, 6)
