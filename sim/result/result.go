@@ -54,6 +54,9 @@ const (
 	VirtualClock = "virtual"
 )
 
+// External is the SchedulerProfile of a run on another control plane.
+const External = "external"
+
 // Environment is what a run's speeds depend on besides its scenario's load.
 type Environment struct {
 	Fleetsim         string   `json:"fleetsim"`
@@ -105,7 +108,8 @@ type Latency struct {
 
 // Admission is the time inside the admission chain, per pod create.
 type Admission struct {
-	Count int `json:"count"`
+	// Count is nil on another control plane, whose admission cannot be seen.
+	Count *int `json:"count"`
 	Latency
 	Policies map[string]Policy `json:"policies"`
 	Plugins  map[string]Plugin `json:"plugins"`

@@ -2,14 +2,20 @@ package expect
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/fleetsim/fleetsim/sim/result"
 )
 
+var unseenElsewhere = []string{"admission", "counts", "scheduler", "peakMemoryBytes"}
+
 // whyNull says why a run did not measure the figure at path.
 func whyNull(path string, r *result.Result) string {
 	group, _, _ := strings.Cut(strings.Replace(path, "[", ".", 1), ".")
+	if r.Environment.SchedulerProfile == result.External && slices.Contains(unseenElsewhere, group) {
+		return "it cannot be observed on another control plane"
+	}
 	switch group {
 	case "throughput", "admission", "request":
 		return whyNoSpeed(group, r)

@@ -77,7 +77,7 @@ func (l *admissionLog) add(a *event.Admission) {
 
 func (l *admissionLog) summary() result.Admission {
 	s := result.Admission{
-		Count: l.creates, Latency: rank(l.chain, 0).latency(),
+		Count: new(l.creates), Latency: rank(l.chain, 0).latency(),
 		Policies: map[string]result.Policy{}, Plugins: map[string]result.Plugin{},
 	}
 	for name, p := range l.plugins {

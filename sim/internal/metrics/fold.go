@@ -15,6 +15,8 @@ type Config struct {
 	Description string
 	Seed        int64
 	Virtual     bool
+	// External marks another control plane, of which only the API can be seen.
+	External bool
 	// EnforceAudit makes a violation fail the run.
 	EnforceAudit bool
 	Environment  result.Environment
@@ -171,13 +173,18 @@ func (f *Fold) Result() *result.Result {
 		Expectations:     []result.Expectation{},
 	}
 	r.Wait, r.Startup, r.Workloads = f.pods.summary(f.config.Workloads)
+	if f.config.External {
+		r.Admission = result.Admission{Policies: map[string]result.Policy{}, Plugins: map[string]result.Plugin{}}
+	}
 	r.Findings = f.findings.summary(r.Admission.Policies, f.fleet.findings())
 	var lost float64
 	r.Faults, lost = f.faults.summary(f.now)
 	if r.GPU.AllocatedHours != nil {
 		r.GPU.LostHours = &lost
 	}
-	r.Counts.PolicyEvaluationsPerPod = perPod(f.admission.evaluations, r.Pods)
+	if !f.config.External {
+		r.Counts.PolicyEvaluationsPerPod = perPod(f.admission.evaluations, r.Pods)
+	}
 	if !f.config.Virtual {
 		r.Clock = result.RealClock
 		r.Throughput.PodsPerSecond = f.pods.started.since(f.pods.firstSubmitted)

@@ -182,7 +182,7 @@ func TestSpeedsAreMeasuredOnTheRealClockOnly(t *testing.T) {
 	assert.Zero(t, untimed.Throughput)
 	assert.Zero(t, untimed.Request)
 	assert.Equal(t, result.Admission{
-		Count:    1,
+		Count:    new(1),
 		Plugins:  map[string]result.Plugin{"Priority": {Count: 1}},
 		Policies: map[string]result.Policy{"idle": {}, "label": {Count: 1, Matched: 1, Mutated: 1}},
 	}, untimed.Admission)
