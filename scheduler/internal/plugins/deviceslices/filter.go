@@ -30,7 +30,7 @@ func (pl *Plugin) Filter(ctx context.Context, state fwk.CycleState, pod *corev1.
 	if query.Shape == nil {
 		return nil
 	}
-	verdict, source, err := pl.index.Node(node.Node().Name).Check(ctx, node.Node(), query)
+	verdict, source, err := pl.index.Node(node.Node()).Check(ctx, node.Node(), query)
 	switch source {
 	case index.Remembered:
 		pl.counters.memoHits.Add(1)
@@ -83,7 +83,7 @@ func (pl *Plugin) commit(ctx context.Context, state fwk.CycleState, plan *Plan, 
 		pl.counters.allocatorCalls.Add(1)
 		return pl.DynamicResources.Filter(ctx, state, pod, node)
 	}
-	devices := pl.index.Node(node.Node().Name)
+	devices := pl.index.Node(node.Node())
 	var view index.View
 	var chosen, searched bool
 	if pl.packed {

@@ -78,7 +78,7 @@ func (p *Plan) Preference(ctx context.Context, node fwk.NodeInfo) int64 {
 	if query.Shape == nil || !query.Shape.HasAlternatives {
 		return 0
 	}
-	verdict, _, err := p.index.Node(node.Node().Name).Check(ctx, node.Node(), query)
+	verdict, _, err := p.index.Node(node.Node()).Check(ctx, node.Node(), query)
 	if err != nil {
 		return 0
 	}
@@ -87,7 +87,7 @@ func (p *Plan) Preference(ctx context.Context, node fwk.NodeInfo) int64 {
 
 // Placement is the cheapest that the packed mode finds on a node that passed Filter.
 func (p *Plan) Placement(node fwk.NodeInfo) packing.Placement {
-	return p.index.Node(node.Node().Name).Price(node.Node(), p.marketOn(node), p.bidOn(node))
+	return p.index.Node(node.Node()).Price(node.Node(), p.marketOn(node), p.bidOn(node))
 }
 
 // learn adds the pod to the demand mix, once, and notes what the cycle prices with.

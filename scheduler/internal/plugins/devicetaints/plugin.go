@@ -110,7 +110,7 @@ func (pl *Plugin) Filter(_ context.Context, state fwk.CycleState, pod *corev1.Po
 		}
 	}
 	if shape := plan.ShapeOn(node); shape != nil {
-		if taint := pl.index.Node(node.Node().Name).BarredBy(node.Node(), shape); taint != nil {
+		if taint := pl.index.Node(node.Node()).BarredBy(node.Node(), shape); taint != nil {
 			return fwk.NewStatus(fwk.UnschedulableAndUnresolvable, "node(s) had only matching devices with untolerated taint "+describe(taint))
 		}
 	}

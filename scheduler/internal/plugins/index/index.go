@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 
+	corev1 "k8s.io/api/core/v1"
 	resourceapi "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/informers"
@@ -46,6 +47,7 @@ type Index struct {
 
 	nodesMutex sync.RWMutex
 	nodes      map[string]*Node
+	byObject   map[*corev1.Node]*Node // saves reading names, which are scattered in memory
 
 	shapes    map[string]*Shape
 	selectors map[string]*selector.Selector
@@ -65,6 +67,7 @@ func New(config Config) (*Index, error) {
 		tainted:   sets.New[*pool](),
 		doubtful:  sets.New[*pool](),
 		nodes:     map[string]*Node{},
+		byObject:  map[*corev1.Node]*Node{},
 		shapes:    map[string]*Shape{},
 		selectors: map[string]*selector.Selector{},
 		amounts:   map[string][]int64{},
@@ -133,28 +136,44 @@ func (x *Index) trim() {
 	for _, p := range x.pools {
 		clear(p.outcomes)
 	}
-	for name, n := range x.nodes {
-		n.forget()
-		if len(n.named) == 0 {
-			delete(x.nodes, name)
-		}
+	for name := range x.nodes {
+		x.reset(name)
 	}
 }
 
 // Node returns what the index knows of a node, which may be nothing.
-func (x *Index) Node(name string) *Node {
+func (x *Index) Node(object *corev1.Node) *Node {
 	x.nodesMutex.RLock()
-	n := x.nodes[name]
+	n := x.byObject[object]
 	x.nodesMutex.RUnlock()
 	if n != nil {
 		return n
 	}
 	x.nodesMutex.Lock()
 	defer x.nodesMutex.Unlock()
+	n = x.nodeNamed(object.Name)
+	if len(x.byObject) > 2*len(x.nodes) { // each update of a node leaves an old object behind
+		clear(x.byObject)
+	}
+	x.byObject[object] = n
+	return n
+}
+
+func (x *Index) nodeNamed(name string) *Node {
 	if x.nodes[name] == nil {
 		x.nodes[name] = &Node{index: x}
 	}
 	return x.nodes[name]
+}
+
+// reset drops a node's answers, and the node too if no slice names it.
+func (x *Index) reset(name string) {
+	n := x.nodes[name]
+	n.built, n.offers, n.verdicts, n.prices = false, nil, nil, nil
+	if len(n.named) == 0 {
+		delete(x.nodes, name)
+		clear(x.byObject)
+	}
 }
 
 // HasTaints reports whether any device has a taint that bars allocation.

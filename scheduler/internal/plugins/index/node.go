@@ -44,10 +44,6 @@ type offer struct {
 	barredBy *resourceapi.DeviceTaint
 }
 
-func (n *Node) forget() {
-	n.built, n.offers, n.verdicts, n.prices = false, nil, nil, nil
-}
-
 // lock locks the node and drops what is out of date.
 func (n *Node) lock(object *corev1.Node) {
 	n.mutex.Lock()

@@ -99,10 +99,7 @@ func (x *Index) rebuild(p *pool) {
 	for _, name := range p.nodeNames {
 		n := x.nodes[name]
 		n.named = slices.DeleteFunc(n.named, func(other *pool) bool { return other == p })
-		n.forget()
-		if len(n.named) == 0 {
-			delete(x.nodes, name)
-		}
+		x.reset(name)
 	}
 	wasRoaming := x.roaming.Has(p)
 	x.roaming.Delete(p)
@@ -121,9 +118,9 @@ func (x *Index) rebuild(p *pool) {
 			x.roaming.Insert(p)
 		} else if !slices.Contains(p.nodeNames, node) {
 			p.nodeNames = append(p.nodeNames, node)
-			n := x.Node(node)
+			n := x.nodeNamed(node)
 			n.named = append(n.named, p)
-			n.forget()
+			x.reset(node)
 		}
 	}
 	p.devices = make([]device, 0, devices)
