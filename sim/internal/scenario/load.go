@@ -90,6 +90,7 @@ func (p *parser) document(name string, data []byte) *source.Value {
 	if len(documents) > 1 {
 		p.Add(documents[1].Position, "a scenario file holds one document, and this is a second", "list Kubernetes objects under manifests, and give each scenario its own file")
 	}
+	p.applyAlternative(root)
 	// Keys that start with x- are a home for anchors.
 	root.Items = slices.DeleteFunc(root.Items, func(field *source.Value) bool { return strings.HasPrefix(field.Key, "x-") })
 	for _, assignment := range p.options.Set {
@@ -251,31 +252,4 @@ func (p *parser) expectations(v *source.Value) []Expectation {
 		expectations = append(expectations, Expectation{item.Position, expression})
 	}
 	return expectations
-}
-
-func (p *parser) plan(v *source.Value) {
-	if !p.Mapping(v, "plan", "vary") {
-		return
-	}
-	p.s.Plan = &Plan{Position: v.Position}
-	vary := p.Require(v, "plan", "vary", "{POOL: {min: 1, max: 100}}")
-	if vary != nil && vary.Kind == source.Map && len(vary.Items) == 0 {
-		p.Add(vary.Position, "vary names no pool", "add one, as in {h100: {min: 1, max: 100}}")
-	}
-	for _, entry := range p.Entries(vary) {
-		if !p.Mapping(entry, "a range", "min", "max") {
-			continue
-		}
-		span := Range{Position: entry.Position, Pool: entry.Key, Min: p.count(entry.Get("min"), 0, MaxNodes)}
-		span.Max = int(p.Int(p.Require(entry, "the range", "max", "100"), int64(span.Min), int64(span.Min), MaxNodes))
-		if pool := p.pool(entry.Position, entry.Key); pool != nil {
-			p.checkRows(entry.Position, pool, span.Max)
-		}
-		p.s.Plan.Vary = append(p.s.Plan.Vary, span)
-	}
-	for _, w := range p.s.Workloads {
-		if w.Trace != nil && w.Trace.InflateTo > 0 {
-			p.Add(w.LineOf("trace.inflateTo"), "inflateTo makes demand grow with the fleet, so a plan would chase it", "remove inflateTo or plan")
-		}
-	}
 }

@@ -112,7 +112,10 @@ type Expectation struct {
 // Plan is the space that a capacity plan searches.
 type Plan struct {
 	source.Position
-	Vary []Range // in file order
+	// Vary is in file order. With alternatives it is that of Options.Alternative, and empty without that option.
+	Vary         []Range
+	Seeds        []int64
+	Alternatives []Alternative
 }
 
 // Range bounds the node count of one pool, at both ends inclusively.
@@ -128,6 +131,9 @@ type Options struct {
 	Set []string
 	// Seed, if not nil, replaces the scenario's.
 	Seed *int64
+	// Alternative, if not nil, reads the scenario for a plan: with the changes of the alternative of
+	// that index, if there are any, and with each varied pool at its largest.
+	Alternative *int
 	// CheckExpectation, if not nil, returns an empty cause for a sound expression.
 	CheckExpectation func(expr string) (cause, fix string)
 	// Files, if not nil, holds the files that the scenario names, in place of the machine's own.

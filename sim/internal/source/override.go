@@ -13,7 +13,11 @@ var freeFormKeys = []string{"labels", "annotations", "nodeSelector", "limits", "
 // Override applies one PATH=VALUE of the --set flag to a mapping. A list's items are addressed by their
 // name, or by index. What it writes has the flag as its position. Its error is Problems.
 func Override(root *Value, assignment string) error {
-	at := Position{File: "--set " + assignment}
+	return OverrideAt(root, assignment, Position{File: "--set " + assignment})
+}
+
+// OverrideAt is Override for an assignment that was written in a file.
+func OverrideAt(root *Value, assignment string, at Position) error {
 	path, text, ok := strings.Cut(assignment, "=")
 	steps := strings.Split(strings.NewReplacer("[", ".", "]", "").Replace(strings.TrimSpace(path)), ".")
 	if !ok || slices.Contains(steps, "") || len(steps) > MaxDepth {
