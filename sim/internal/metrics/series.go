@@ -22,14 +22,15 @@ type level struct {
 
 // seriesStep holds integrals over its span, in seconds, and the peak of the queue.
 type seriesStep struct {
-	span, allocated, running float64
-	pending                  int
+	span, allocated, running, freeWhileQueued float64
+	pending                                   int
 }
 
 func (s *seriesStep) merge(other seriesStep) {
 	s.span += other.span
 	s.allocated += other.allocated
 	s.running += other.running
+	s.freeWhileQueued += other.freeWhileQueued
 	s.pending = max(s.pending, other.pending)
 }
 
@@ -45,7 +46,7 @@ func (s *series) hold(from, to time.Duration, l level) {
 		}
 		span := min(to-from, s.step-from%s.step)
 		t := span.Seconds()
-		s.steps[i].merge(seriesStep{t, t * l.allocatedShare, t * float64(l.running), l.pending})
+		s.steps[i].merge(seriesStep{t, t * l.allocatedShare, t * float64(l.running), t * (1 - l.allocatedShare) * float64(min(l.pending, 1)), l.pending})
 		from += span
 	}
 }
@@ -64,6 +65,7 @@ func (s *series) summary() result.Series {
 	for _, step := range s.steps {
 		out.AllocatedPercent = append(out.AllocatedPercent, hundredths(100*step.allocated/step.span))
 		out.Running = append(out.Running, hundredths(step.running/step.span))
+		out.FreeWhileQueuedPercent = append(out.FreeWhileQueuedPercent, hundredths(100*step.freeWhileQueued/step.span))
 		out.Pending = append(out.Pending, float64(step.pending))
 	}
 	return out
