@@ -104,6 +104,7 @@ func (p *parser) refuseWallTime(object manifest.Object, typed runtime.Object) {
 	case *batchv1.Job:
 		refuseIf(o.Spec.ActiveDeadlineSeconds != nil, "activeDeadlineSeconds")
 		refuseIf(o.Spec.TTLSecondsAfterFinished != nil, "ttlSecondsAfterFinished")
+		refuseIf(o.Spec.BackoffLimitPerIndex != nil, "backoffLimitPerIndex")
 	case *appsv1.Deployment:
 		refuseIf(o.Spec.MinReadySeconds > 0, "minReadySeconds")
 	case *appsv1.ReplicaSet:
