@@ -88,7 +88,7 @@ func openSides(sides [2]*side, options CompareOptions) error {
 		problems.Add(source.Position{File: "--dump"}, "a comparison has no single cluster to dump", "dump one side with `fleetsim run`")
 	}
 	if options.Out != "" {
-		prepare(&problems, "--out", options.Out, options.Out, comparisonFile, summaryFile, junitFile, benchmarksFile)
+		prepare(&problems, "--out", options.Out, options.Out, comparisonFile, summaryFile, junitFile, benchmarksFile, htmlFile)
 	}
 	if err := problems.Err(); err != nil {
 		return err

@@ -29,7 +29,7 @@ func WriteSummary(w io.Writer, r *result.Result) error { return report.Summary(w
 func prepareOutputs(options Options) error {
 	var problems source.Problems
 	if options.Out != "" {
-		prepare(&problems, "--out", options.Out, options.Out, resultFile, junitFile, podsFile, eventsFile, summaryFile)
+		prepare(&problems, "--out", options.Out, options.Out, resultFile, junitFile, podsFile, eventsFile, summaryFile, htmlFile)
 	}
 	if options.Dump != "" {
 		prepare(&problems, "--dump", options.Dump, filepath.Dir(options.Dump), filepath.Base(options.Dump))
@@ -51,13 +51,11 @@ func (s *series) publish() error {
 		return nil
 	}
 	r := s.result()
-	return report.Publish(s.options.Out,
+	return report.Publish(s.options.Out, append(runReports(r),
 		report.File{Name: eventsFile, Write: s.shown.events.CopyTo},
 		report.File{Name: podsFile, Write: func(w io.Writer) error { return report.PodsCSV(w, s.shown.pods) }},
-		report.File{Name: junitFile, Write: func(w io.Writer) error { return report.JUnit(w, r) }},
-		report.File{Name: summaryFile, Write: func(w io.Writer) error { return report.Markdown(w, r) }},
 		report.File{Name: resultFile, Write: r.WriteJSON},
-	)
+	)...)
 }
 
 // Format is a way to write a comparison.
@@ -91,8 +89,5 @@ func WriteComparison(w io.Writer, c *result.Comparison, format Format) error {
 }
 
 func publishComparison(dir string, c *result.Comparison) error {
-	file := func(name string, format Format) report.File {
-		return report.File{Name: name, Write: func(w io.Writer) error { return WriteComparison(w, c, format) }}
-	}
-	return report.Publish(dir, file(summaryFile, Markdown), file(junitFile, JUnit), file(benchmarksFile, Benchmarks), file(comparisonFile, JSON))
+	return report.Publish(dir, append(comparisonReports(c), report.File{Name: comparisonFile, Write: c.WriteJSON})...)
 }

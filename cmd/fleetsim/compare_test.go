@@ -60,5 +60,5 @@ func TestCompareRunsScenarios(t *testing.T) {
 	assert.Equal(t, 1, c.New.Runs, "the virtual clock needs no repeats")
 	require.Len(t, c.Metrics, 1)
 	assert.Equal(t, new(100.0), c.Metrics[0].ChangePercent, "the last of three pods waits two hours, not one")
-	assert.Equal(t, []string{"base", "benchmarks.txt", "comparison.json", "junit.xml", "new", "summary.md"}, filesIn(t, out))
+	assert.Equal(t, []string{"base", "benchmarks.txt", "comparison.json", "junit.xml", "new", "report.html", "summary.md"}, filesIn(t, out))
 }

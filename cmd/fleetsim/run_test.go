@@ -57,7 +57,7 @@ func TestTwoRunsAtOnceWriteTheSameFiles(t *testing.T) {
 	b.exits(exitPassed)
 
 	assert.Contains(t, a.stdout.String(), "wait.maxSeconds = 3600")
-	assert.Equal(t, []string{"events.jsonl", "junit.xml", "pods.csv", "result.json", "summary.md"}, filesIn(t, first))
+	assert.Equal(t, []string{"events.jsonl", "junit.xml", "pods.csv", "report.html", "result.json", "summary.md"}, filesIn(t, first))
 	assert.Contains(t, read(t, first, "junit.xml"), `failures="1"`)
 	assert.Equal(t, 3, strings.Count(read(t, first, "events.jsonl"), `"podBound"`))
 	assert.Equal(t, read(t, first, "pods.csv"), read(t, second, "pods.csv"))
