@@ -12,6 +12,7 @@ type Record struct {
 	Stage    *Stage    `json:"stage,omitempty"`
 	Started  *Started  `json:"started,omitempty"`
 	Finished *Finished `json:"finished,omitempty"`
+	Serving  *Serving  `json:"serving,omitempty"`
 
 	Node        *Node  `json:"node,omitempty"`
 	NodeRemoved *Named `json:"nodeRemoved,omitempty"`
