@@ -42,6 +42,7 @@ func (s *Server) boot(ctx context.Context, built *assembly) error {
 	generic := built.server.GenericAPIServer
 	generic.ShutdownTimeout = time.Millisecond // Open watches are not worth waiting for.
 	s.transport.Serve(generic.Handler)
+	s.paths = generic.Handler.NonGoRestfulMux
 	if s.metadata, err = metadata.NewForConfig(generic.LoopbackClientConfig); err != nil {
 		return err
 	}

@@ -20,6 +20,8 @@ type Config struct {
 	EmulatedVersion string
 	// Shortcuts switches on all that Server.Shortcuts names. Without it, transport and storage are the stock ones.
 	Shortcuts bool
+	// TrackFields leaves out the shortcut noManagedFields, so that server-side apply finds every conflict.
+	TrackFields bool
 	// Seed fixes the order of admission policies, which a real cluster leaves to chance.
 	Seed int64
 	// Logger takes etcd's logs; nil is silent. The API server logs to klog, which the caller routes.

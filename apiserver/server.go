@@ -17,6 +17,7 @@ import (
 	resourcev1 "k8s.io/api/resource/v1"
 	crdclient "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apiserver/pkg/server/mux"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
@@ -40,6 +41,7 @@ type Server struct {
 	keyPEM    []byte
 	tokens    credentials.Tokens
 	transport *inprocess.Transport
+	paths     *mux.PathRecorderMux
 
 	policies    *policy.Plugins
 	fence       *fence.Fence
@@ -88,7 +90,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 	}
 	s.onStop(s.etcd.Stop)
 
-	storage := store.Config{NewClient: s.etcd.GRPCClient, Shortcuts: s.config.Shortcuts, OnWrite: s.config.OnWrite}
+	storage := store.Config{NewClient: s.etcd.GRPCClient, Shortcuts: s.config.Shortcuts, TrackFields: s.config.TrackFields, OnWrite: s.config.OnWrite}
 	if s.config.Shortcuts {
 		storage.NewClient = s.etcd.DirectClient
 	}
@@ -161,10 +163,10 @@ func (s *Server) Shortcuts() []string {
 	if !s.config.Shortcuts {
 		return nil
 	}
-	return []string{
+	return slices.DeleteFunc([]string{
 		"inProcessTransport", "inProcessStorage", "noRaft", "instantConsistentReads", "noManagedFields", "internedSlices",
 		"noPriorityAndFairness", "leanFilters", "lazyOpenAPI",
-	}
+	}, func(name string) bool { return name == "noManagedFields" && s.config.TrackFields })
 }
 
 // InternSlice makes the slice share its attribute, capacity and counter maps with equal ones in other slices, and

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"sync"
 
 	"github.com/fleetsim/fleetsim/sim/internal/compare"
 	"github.com/fleetsim/fleetsim/sim/internal/event"
@@ -50,6 +51,8 @@ type series struct {
 	finished []result.Run
 	// shown is the run that the reports describe: one that was interrupted, else the first that failed, else the first.
 	shown *run
+	// serve, if set, keeps the cluster up, and is called once it is ready.
+	serve func(event.Serving) error
 }
 
 // run is what one worker leaves behind. Its pods and events are kept only for an output folder.
@@ -115,9 +118,14 @@ func (s *series) replay(ctx context.Context, label string, into *run) error {
 	}
 	fold, scorecard := metrics.New(foldConfig(s.scenario)), s.suite.NewScorecard()
 	progress := startProgress(label, s.options)
-	defer progress.Stop()
+	stopProgress := sync.OnceFunc(progress.Stop)
+	defer stopProgress()
 	finished := false
 	err = worker.Run(ctx, job, worker.Observer{Log: s.options.Log, Abort: s.options.Abort, Record: func(r event.Record, line []byte) error {
+		if r.Serving != nil {
+			stopProgress()
+			return s.serve(*r.Serving)
+		}
 		fold.Add(r)
 		progress.Note(r, fold.Counts())
 		finished = finished || r.Finished != nil
@@ -150,7 +158,7 @@ func (s *series) replay(ctx context.Context, label string, into *run) error {
 }
 
 func (s *series) job(drafts report.Drafts) (worker.Job, error) {
-	t := task{Scenario: s.scenario}
+	t := task{Serve: s.serve != nil, Scenario: s.scenario}
 	if s.options.Dump != "" {
 		t.DumpPath = drafts.Add(s.options.Dump)
 	}

@@ -15,6 +15,7 @@ import (
 type task struct {
 	Scenario     *scenario.Scenario
 	ValidateOnly bool
+	Serve        bool
 	DumpPath     string
 }
 
@@ -27,7 +28,7 @@ func ServeWorker() {
 			return fmt.Errorf("reading the worker's task: %w", err)
 		}
 		return replay.Run(ctx, replay.Job{
-			Scenario: t.Scenario, ValidateOnly: t.ValidateOnly, DumpPath: t.DumpPath,
+			Scenario: t.Scenario, ValidateOnly: t.ValidateOnly, Serve: t.Serve, DumpPath: t.DumpPath,
 			Dir: a.Dir, Logger: a.Logger, Launched: a.Launched,
 		}, sink)
 	})

@@ -61,6 +61,7 @@ or usage; 3 the simulator itself failed; 130 interrupted.`,
 		SilenceUsage:  true,
 	}
 	root.AddCommand(newRunCommand(abort), newValidateCommand(abort), newCompareCommand(abort), newScenariosCommand(), newVersionCommand())
+	root.AddCommand(newUpCommand(abort), newStatusCommand())
 	return root
 }
 

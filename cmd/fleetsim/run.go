@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/fleetsim/fleetsim/sim"
+	"github.com/fleetsim/fleetsim/sim/result"
 )
 
 func newRunCommand(abort <-chan struct{}) *cobra.Command {
@@ -32,22 +33,27 @@ expectations. Ctrl-C stops it and gives the result so far, marked as partial.`,
 			return err
 		}
 		r, err := sim.Run(cmd.Context(), args[0], options)
-		switch {
-		case r == nil:
-		case *asJSON:
-			err = errors.Join(err, r.WriteJSON(cmd.OutOrStdout()))
-		default:
-			err = errors.Join(err, sim.WriteSummary(cmd.OutOrStdout(), r))
-		}
-		switch {
-		case err != nil:
-			return report(cmd, err)
-		case r.Partial:
-			return exitInterrupted
-		case !r.Passed:
-			return exitFailed
-		}
-		return nil
+		return conclude(cmd, r, err, *asJSON)
 	}
 	return cmd
+}
+
+// conclude writes a result, and returns the exit status that goes with it.
+func conclude(cmd *cobra.Command, r *result.Result, err error, asJSON bool) error {
+	switch {
+	case r == nil:
+	case asJSON:
+		err = errors.Join(err, r.WriteJSON(cmd.OutOrStdout()))
+	default:
+		err = errors.Join(err, sim.WriteSummary(cmd.OutOrStdout(), r))
+	}
+	switch {
+	case err != nil:
+		return report(cmd, err)
+	case r.Partial:
+		return exitInterrupted
+	case !r.Passed:
+		return exitFailed
+	}
+	return nil
 }

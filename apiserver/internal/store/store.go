@@ -30,6 +30,8 @@ type Config struct {
 	NewClient func() (*kubernetes.Client, error)
 	// Shortcuts switches on the wrappers in shortcuts.go.
 	Shortcuts bool
+	// TrackFields leaves out untrackedUntilApplied.
+	TrackFields bool
 	// OnWrite may be nil.
 	OnWrite func(schema.GroupResource, uint64)
 }
@@ -157,7 +159,7 @@ func (s *Store) openResource(backend *storagebackend.ConfigForResource, cached b
 			opened.cacher.Stop()
 		}
 	}
-	if s.config.Shortcuts {
+	if s.config.Shortcuts && !s.config.TrackFields {
 		result = untrackedUntilApplied{result}
 	}
 	opened.destroy = sync.OnceFunc(func() {

@@ -47,7 +47,7 @@ func (c *Cluster) limited(config *rest.Config, limit rateLimit) *rest.Config {
 
 func (c *Cluster) controllerConfig(account string) *rest.Config {
 	config := c.limited(c.Server.ClientConfig(serviceaccount.MakeUsername(metav1.NamespaceSystem, account)), controllerLimit)
-	if c.config.Shortcuts {
+	if c.sparesWrites() {
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return eventDropper{next} })
 	}
 	return config

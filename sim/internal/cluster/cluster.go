@@ -122,7 +122,7 @@ func (c *Cluster) startServer(ctx context.Context) (err error) {
 	}
 	maps.Copy(gates, c.config.FeatureGates)
 	c.Server, err = apiserver.Start(ctx, apiserver.Config{
-		Dir: c.config.Dir, Logger: c.config.Logger, Seed: c.config.Seed, Shortcuts: c.config.Shortcuts,
+		Dir: c.config.Dir, Logger: c.config.Logger, Seed: c.config.Seed, Shortcuts: c.config.Shortcuts, TrackFields: c.config.Needs.Open,
 		FeatureGates: gates, EmulatedVersion: c.config.EmulatedVersion,
 		OnWrite: c.Ledger.Wrote, OnAdmission: c.Observer.Admitted,
 	})
@@ -133,8 +133,9 @@ func (c *Cluster) startComponents() (err error) {
 	needs := c.config.Needs
 	needs.DRA, needs.Heartbeats = c.DRA, c.heartbeats()
 	c.controllers, err = controllers.New(c.life, controllers.Config{
-		Needs: needs, Virtual: c.config.Virtual, Shortcuts: c.config.Shortcuts, NodeTiming: c.config.NodeTiming,
+		Needs: needs, Virtual: c.config.Virtual, Shortcuts: c.sparesWrites(), NodeTiming: c.config.NodeTiming,
 		ClientConfig: c.controllerConfig, Informers: c.shared, Ledger: c.Ledger,
+		RootCA: c.Server.NetworkConfig(submitter).CAData,
 	})
 	if err != nil {
 		return err
@@ -167,7 +168,7 @@ func (c *Cluster) newScheduler() (err error) {
 		Configuration: c.config.SchedulerConfig,
 		Client:        c.limited(c.Server.ClientConfig("system:kube-scheduler"), schedulerLimit),
 		Informers:     c.Ledger.Informers(c.shared, "scheduler", unfinishedPods),
-		RecordEvents:  !c.config.Shortcuts,
+		RecordEvents:  !c.sparesWrites(),
 		OnChange:      c.Ledger.Poke,
 	}
 	if c.config.Virtual {
@@ -192,10 +193,13 @@ func (c *Cluster) skipsNomination() bool {
 	return c.config.Shortcuts && !chosen && cmp.Or(c.config.EmulatedVersion, "1.36") >= "1.35"
 }
 
+// sparesWrites says whether to leave out the writes that only an outside client would miss.
+func (c *Cluster) sparesWrites() bool { return c.config.Shortcuts && !c.config.Needs.Open }
+
 // Shortcuts names those in force.
 func (c *Cluster) Shortcuts() []string {
 	names := c.Server.Shortcuts()
-	if c.config.Shortcuts {
+	if c.sparesWrites() {
 		names = append(names, "noEvents", "claimStatusUpdates")
 		if !c.config.Virtual && !c.heartbeats() {
 			names = append(names, "noIdleLeases")

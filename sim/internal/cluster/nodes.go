@@ -12,7 +12,7 @@ import (
 
 // heartbeats says whether nodes renew leases. On the virtual clock a model stands in for them.
 func (c *Cluster) heartbeats() bool {
-	return !c.config.Virtual && (c.config.NodesFail || !c.config.Shortcuts)
+	return !c.config.Virtual && (c.config.NodesFail || !c.sparesWrites())
 }
 
 func (c *Cluster) newNodes() error {

@@ -5,6 +5,7 @@ package controllers
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -30,6 +31,8 @@ type Needs struct {
 	DeviceTaints, NodeTaints bool
 	// Heartbeats says that nodes renew leases, so that the lack of one means something.
 	Heartbeats bool
+	// Open says that outside clients can make objects of any kind.
+	Open bool
 }
 
 // Config joins the controllers to a cluster.
@@ -43,6 +46,8 @@ type Config struct {
 	ClientConfig func(serviceAccount string) *rest.Config
 	Informers    informers.SharedInformerFactory
 	Ledger       *settle.Ledger
+	// RootCA is the certificate that the server's clients trust.
+	RootCA []byte
 }
 
 // Set is the controllers of one cluster.
@@ -69,7 +74,7 @@ type builder struct {
 // New adds the controllers' handlers. Call it before the informers start.
 func New(ctx context.Context, config Config) (*Set, error) {
 	s := &Set{Config: config}
-	return s, s.build(ctx, append(s.clusterControllers(), s.workloadControllers()...))
+	return s, s.build(ctx, slices.Concat(s.clusterControllers(), s.workloadControllers(), s.openControllers()))
 }
 
 func (s *Set) build(ctx context.Context, builders []builder) error {
@@ -116,10 +121,10 @@ func (s *Set) runWorkers(loop func(context.Context, int), workers int) {
 	s.run(func(ctx context.Context) { loop(ctx, workers) })
 }
 
-// Uses says whether the manifests hold any of these kinds of one API group.
+// Uses says whether the cluster can hold any of these kinds of one API group.
 func (n Needs) Uses(group string, kinds ...string) bool {
 	for _, kind := range kinds {
-		if n.Kinds.Has(schema.GroupKind{Group: group, Kind: kind}) {
+		if n.Open || n.Kinds.Has(schema.GroupKind{Group: group, Kind: kind}) {
 			return true
 		}
 	}

@@ -44,13 +44,17 @@ func (s *Set) garbageCollector(ctx context.Context, c controller) error {
 	}
 	mapper := restmapper.NewDeferredDiscoveryRESTMapper(memory.NewMemCacheClient(c.client.Discovery()))
 	collector, err := garbagecollector.NewGarbageCollector(ctx, c.client, client, mapper,
-		garbagecollector.DefaultIgnoredResources(), newAnyInformers(c.informers, client), started())
+		garbagecollector.DefaultIgnoredResources(), s.newAnyInformers(c.informers, client), started())
 	if err != nil {
 		return err
 	}
 	const workers, syncPeriod = 20, 30 * time.Second
 	s.run(func(ctx context.Context) { collector.Run(ctx, workers, syncPeriod) })
-	s.run(func(ctx context.Context) { collector.Sync(ctx, s.usedResources(c), syncPeriod) })
+	period := syncPeriod
+	if s.Open {
+		period = discoveryPeriod
+	}
+	s.run(func(ctx context.Context) { collector.Sync(ctx, s.usedResources(c), period) })
 	s.ready = append(s.ready, func() bool { return collector.IsSynced(klog.Logger{}) })
 	return nil
 }
@@ -69,7 +73,7 @@ func (s *Set) quota(ctx context.Context, c controller) error {
 		ResourceQuotaInformer:     c.informers.Core().V1().ResourceQuotas(),
 		ResyncPeriod:              kubecontroller.StaticResyncPeriodFunc(5 * time.Minute),
 		ReplenishmentResyncPeriod: kubecontroller.NoResyncPeriodFunc,
-		InformerFactory:           newAnyInformers(c.informers, client),
+		InformerFactory:           s.newAnyInformers(c.informers, client),
 		InformersStarted:          started(),
 		DiscoveryFunc:             s.usedResources(c).ServerPreferredNamespacedResources,
 		IgnoredResourcesFunc:      configuration.IgnoredResources,
@@ -77,6 +81,11 @@ func (s *Set) quota(ctx context.Context, c controller) error {
 		UpdateFilter:              quotainstall.DefaultUpdateFilter(),
 	})
 	s.runWorkers(quotas.Run, 5)
+	if s.Open {
+		s.run(func(ctx context.Context) {
+			quotas.Sync(ctx, c.client.Discovery().ServerPreferredNamespacedResources, discoveryPeriod)
+		})
+	}
 	return err
 }
 
@@ -90,15 +99,20 @@ func started() <-chan struct{} {
 type anyInformers struct {
 	typed    *settle.Factory
 	metadata metadatainformer.SharedInformerFactory
+	// open says that custom resources come and go at any time, which the ledger cannot follow.
+	open bool
 }
 
-func newAnyInformers(typed *settle.Factory, client metadata.Interface) anyInformers {
-	return anyInformers{typed, metadatainformer.NewSharedInformerFactory(client, 0)}
+func (s *Set) newAnyInformers(typed *settle.Factory, client metadata.Interface) anyInformers {
+	return anyInformers{typed, metadatainformer.NewSharedInformerFactory(client, 0), s.Open}
 }
 
 func (a anyInformers) ForResource(name schema.GroupVersionResource) (informers.GenericInformer, error) {
 	if informer, err := a.typed.ForResource(name); err == nil {
 		return informer, nil
+	}
+	if a.open {
+		return a.metadata.ForResource(name), nil
 	}
 	return a.typed.Follow(name.GroupResource(), a.metadata.ForResource(name)), nil
 }
@@ -115,7 +129,10 @@ type usedResources struct {
 	kinds sets.Set[schema.GroupKind]
 }
 
-func (s *Set) usedResources(c controller) usedResources {
+func (s *Set) usedResources(c controller) discovery.ServerResourcesInterface {
+	if s.Open {
+		return c.client.Discovery()
+	}
 	return usedResources{c.client.Discovery(), s.Kinds.Clone().Insert(
 		schema.GroupKind{Kind: "Pod"},
 		schema.GroupKind{Kind: "Node"},

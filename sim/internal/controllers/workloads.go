@@ -97,6 +97,9 @@ func (s *Set) disruption(ctx context.Context, c controller) error {
 	if err != nil {
 		return err
 	}
+	if s.Open {
+		s.keepFresh(mapper)
+	}
 	apps, core := c.informers.Apps().V1(), c.informers.Core().V1()
 	s.run(disruption.NewDisruptionController(ctx, core.Pods(), c.informers.Policy().V1().PodDisruptionBudgets(), core.ReplicationControllers(),
 		apps.ReplicaSets(), apps.Deployments(), apps.StatefulSets(), c.client, mapper, scales, discovery).Run)

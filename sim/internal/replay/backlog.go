@@ -19,6 +19,14 @@ import (
 
 // explain logs why each pending pod is pending.
 func (r *run) explain(ctx context.Context, at time.Duration) error {
+	backlog, err := r.backlog(ctx)
+	if err == nil {
+		r.emit(event.Record{At: at, Backlog: &backlog})
+	}
+	return err
+}
+
+func (r *run) backlog(ctx context.Context) (event.Backlog, error) {
 	var state explain.State
 	var unsent []event.PendingGroup
 	for _, waiting := range r.cluster.Observer.Pending() {
@@ -33,14 +41,13 @@ func (r *run) explain(ctx context.Context, at time.Duration) error {
 	var backlog event.Backlog
 	if len(state.Pending) > 0 {
 		if err := r.describeCluster(&state); err != nil {
-			return fmt.Errorf("explaining the pending pods: %w", err)
+			return backlog, fmt.Errorf("explaining the pending pods: %w", err)
 		}
 		backlog = explain.Explain(ctx, state)
 		r.noteUpstreamHabits(backlog, state)
 	}
 	backlog.Groups = append(backlog.Groups, unsent...)
-	r.emit(event.Record{At: at, Backlog: &backlog})
-	return nil
+	return backlog, nil
 }
 
 func (r *run) describeCluster(state *explain.State) error {

@@ -34,7 +34,7 @@ func (r *run) clusterConfig() cluster.Config {
 		FeatureGates: s.FeatureGates(), EmulatedVersion: s.Cluster.EmulatedVersion,
 		Shortcuts: s.Cluster.Shortcuts, StockLimits: s.Cluster.ClientLimits == scenario.StockLimits,
 		Profile: scheduler.Profile(s.Scheduler.Profile), SchedulerConfig: s.Scheduler.Config,
-		Needs: needsOf(s), NodesFail: hasEvent(s, scenario.FailNodes),
+		Needs: needsOf(s, r.Serve), NodesFail: hasEvent(s, scenario.FailNodes),
 		NodeTiming: ptr.Deref(r.NodeTiming, models.StockNodeTiming), Patience: cmp.Or(r.Patience, defaultPatience),
 		Emit: r.emit, Evicted: r.evicted,
 		HourlyCost: func(node, _ string) *float64 {
@@ -50,8 +50,8 @@ func hasEvent(s *scenario.Scenario, kind scenario.EventKind) bool {
 	return slices.ContainsFunc(s.Events, func(e scenario.Event) bool { return e.Kind == kind })
 }
 
-func needsOf(s *scenario.Scenario) controllers.Needs {
-	needs := controllers.Needs{Kinds: sets.New[schema.GroupKind]()}
+func needsOf(s *scenario.Scenario, open bool) controllers.Needs {
+	needs := controllers.Needs{Kinds: sets.New[schema.GroupKind](), Open: open}
 	for _, object := range s.Applied() {
 		needs.Kinds.Insert(apply.KindOf(object))
 	}

@@ -40,7 +40,7 @@ type realPlayer struct {
 
 func (r *run) playReal(ctx context.Context) error {
 	ctx, stop := context.WithCancelCause(ctx)
-	if until := r.Scenario.Until; until != nil {
+	if until := r.Scenario.Until; until != nil && !r.Serve {
 		defer time.AfterFunc(*until, func() { stop(errCapped) }).Stop()
 	}
 	p := &realPlayer{
@@ -60,6 +60,9 @@ func (r *run) playReal(ctx context.Context) error {
 }
 
 func (p *realPlayer) play() error {
+	if p.Serve {
+		return p.serve()
+	}
 	if err := p.applyPodMakers(p.ctx); err != nil {
 		return err
 	}

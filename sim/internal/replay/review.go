@@ -51,7 +51,7 @@ func (r *run) reviewManifests() {
 		switch kind := apply.KindOf(object); {
 		case apply.CallsOut(object):
 			find("skippedObject", "was skipped, because the simulator calls no address found in a manifest")
-		case apply.Unattended(object):
+		case apply.Unattended(object) && (!r.Serve || kind.Kind == "HorizontalPodAutoscaler"):
 			find("inertObject", "was stored, but the controller that acts on it does not run here")
 		case kind.Group == admissionv1.GroupName && strings.HasSuffix(kind.Kind, "AdmissionPolicy"):
 			r.emit(event.Record{Policy: &event.Named{Name: object.Name}})

@@ -28,6 +28,8 @@ type Job struct {
 	Dir string
 	// ValidateOnly stops once the server has judged the input, before any node is made.
 	ValidateOnly bool
+	// Serve lets outside clients in, and keeps the cluster running on the real clock until ctx ends.
+	Serve bool
 	// DumpPath, if set, receives the final objects.
 	DumpPath string
 	Logger   *zap.Logger
@@ -56,6 +58,8 @@ type run struct {
 	followUps atomic.Pointer[realPlayer]
 	// setUpWrites is how many writes came before time zero.
 	setUpWrites int64
+	// served is set once outside clients have been let in. From then on, a stop is the normal end.
+	served bool
 }
 
 // interruptedExplainLimit keeps Ctrl-C prompt. Pods not explained by then get the cause timeout.
@@ -78,6 +82,7 @@ func Run(ctx context.Context, job Job, emit event.Sink) error {
 	if err != nil && !finished.Interrupted && !finished.Capped {
 		return err
 	}
+	finished.Interrupted = finished.Interrupted && !r.served
 	var end time.Duration
 	if started {
 		if end, err = r.conclude(context.WithoutCancel(ctx), &finished); err != nil {
@@ -111,7 +116,7 @@ func (r *run) conclude(ctx context.Context, finished *event.Finished) (time.Dura
 	for _, message := range r.fleet.BlockedDrains() {
 		r.cluster.Observer.Find("drainBlocked", message)
 	}
-	if finished.Interrupted {
+	if finished.Interrupted || r.served {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, interruptedExplainLimit)
 		defer cancel()

@@ -34,7 +34,7 @@ func (r *run) playVirtual(ctx context.Context, virtual *clock.Virtual) error {
 	p := &virtualPlayer{
 		run: r, clock: virtual, agenda: newAgenda(r.timeline, 0),
 		reactions: append(slices.Clone(r.cluster.Reactions()), r.fleet.ContinueDrains, r.followUpEvictions, r.collectFinished),
-		oneByOne:  needsOf(r.Scenario).Uses("", "ResourceQuota"),
+		oneByOne:  needsOf(r.Scenario, false).Uses("", "ResourceQuota"),
 	}
 	if err := r.applyPodMakers(ctx); err != nil {
 		return err

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -21,6 +22,7 @@ import (
 type Ledger struct {
 	// patience is how long the cluster may be busy without doing anything.
 	patience time.Duration
+	tolerate atomic.Pointer[func(error)]
 
 	mu          sync.Mutex
 	outstanding int
@@ -66,6 +68,10 @@ func (l *Ledger) Poke() {
 
 // Fail ends every wait with the first error that it is given.
 func (l *Ledger) Fail(err error) {
+	if report := l.tolerate.Load(); report != nil {
+		(*report)(err)
+		return
+	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.failure == nil {
@@ -112,7 +118,7 @@ func (l *Ledger) WaitUntil(ctx context.Context, awaited Probe) error {
 			return context.Cause(ctx)
 		case <-watchdog.C:
 			epoch := l.look().epoch
-			if busy && epoch == lastEpoch {
+			if busy && epoch == lastEpoch && l.tolerate.Load() == nil {
 				return fmt.Errorf("the cluster did not settle: nothing moved for %s; still busy: %s", l.patience, l.Busy())
 			}
 			lastEpoch = epoch
