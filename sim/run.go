@@ -12,6 +12,7 @@ import (
 	"github.com/fleetsim/fleetsim/sim/internal/event"
 	"github.com/fleetsim/fleetsim/sim/internal/expect"
 	"github.com/fleetsim/fleetsim/sim/internal/metrics"
+	"github.com/fleetsim/fleetsim/sim/internal/remote"
 	"github.com/fleetsim/fleetsim/sim/internal/report"
 	"github.com/fleetsim/fleetsim/sim/internal/scenario"
 	"github.com/fleetsim/fleetsim/sim/internal/worker"
@@ -23,7 +24,8 @@ const maxRepeat = 1000
 // Run replays a scenario file, or a built-in scenario by name.
 //
 // A failed expectation is not an error: see Result.Passed. Nor is cancelling ctx, which gives a
-// Result marked Partial. If only the output files could not be written, Run returns both the result and an error.
+// Result marked Partial. If only the output files could not be written, or another control plane
+// could not be cleaned up, Run returns both the result and an error.
 func Run(ctx context.Context, name string, options Options) (*result.Result, error) {
 	s, err := newSeries(name, options)
 	if err != nil {
@@ -31,7 +33,7 @@ func Run(ctx context.Context, name string, options Options) (*result.Result, err
 	}
 	defer s.discard()
 	runs := max(1, options.Repeat)
-	for i := 1; i <= runs && !s.interrupted(); i++ {
+	for i := 1; i <= runs && !s.interrupted() && s.uncleaned == nil; i++ {
 		label := s.scenario.Name
 		if runs > 1 {
 			label += fmt.Sprintf(", run %d of %d", i, runs)
@@ -40,7 +42,7 @@ func Run(ctx context.Context, name string, options Options) (*result.Result, err
 			return nil, err
 		}
 	}
-	return s.result(), s.publish()
+	return s.result(), errors.Join(s.publish(), s.uncleaned)
 }
 
 // series is the runs of one scenario.
@@ -51,6 +53,10 @@ type series struct {
 	finished []result.Run
 	// shown is the run that the reports describe: one that was interrupted, else the first that failed, else the first.
 	shown *run
+	// These are for another control plane: the way in, the current run's label, and a failure to clean up.
+	kubeconfig []byte
+	target     *remote.Target
+	uncleaned  error
 	// serve, if set, keeps the cluster up, and is called once it is ready.
 	serve func(event.Serving) error
 }
@@ -71,10 +77,14 @@ func newSeries(name string, options Options) (*series, error) {
 	if err != nil {
 		return nil, err
 	}
+	kubeconfig, err := options.Against.open(s, options.Repeat)
+	if err != nil {
+		return nil, err
+	}
 	if err := prepareOutputs(options); err != nil {
 		return nil, err
 	}
-	return &series{scenario: s, suite: suite, options: options}, nil
+	return &series{scenario: s, suite: suite, options: options, kubeconfig: kubeconfig}, nil
 }
 
 func (s *series) interrupted() bool { return s.shown != nil && s.shown.result.Partial }
@@ -92,7 +102,11 @@ func (s *series) runOnce(ctx context.Context, label string) (err error) {
 			return fmt.Errorf("starting events.jsonl: %w", err)
 		}
 	}
-	if err := s.replay(ctx, label, latest); err != nil {
+	replay := s.replay
+	if s.options.Against != nil {
+		replay = s.replayAgainst
+	}
+	if err := replay(ctx, label, latest); err != nil {
 		latest.events.Discard()
 		return err
 	}
@@ -116,7 +130,7 @@ func (s *series) replay(ctx context.Context, label string, into *run) error {
 	if err != nil {
 		return err
 	}
-	fold, scorecard := metrics.New(foldConfig(s.scenario)), s.suite.NewScorecard()
+	fold, scorecard := metrics.New(onTarget(foldConfig(s.scenario), s.target)), s.suite.NewScorecard()
 	progress := startProgress(label, s.options)
 	stopProgress := sync.OnceFunc(progress.Stop)
 	defer stopProgress()
@@ -158,7 +172,7 @@ func (s *series) replay(ctx context.Context, label string, into *run) error {
 }
 
 func (s *series) job(drafts report.Drafts) (worker.Job, error) {
-	t := task{Serve: s.serve != nil, Scenario: s.scenario}
+	t := task{Serve: s.serve != nil, Scenario: s.scenario, Against: s.target}
 	if s.options.Dump != "" {
 		t.DumpPath = drafts.Add(s.options.Dump)
 	}

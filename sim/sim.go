@@ -31,6 +31,8 @@ type Options struct {
 	Seed *int64
 	// Repeat is the number of runs. Zero means one for Run, and for Compare as many as its metrics need.
 	Repeat int
+	// Against, if set, has Run and Compare use another control plane.
+	Against *Against
 
 	// Out is a folder for result.json and the reports.
 	Out string

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/fleetsim/fleetsim/sim/internal/event"
+	"github.com/fleetsim/fleetsim/sim/internal/remote"
 	"github.com/fleetsim/fleetsim/sim/internal/replay"
 	"github.com/fleetsim/fleetsim/sim/internal/scenario"
 	"github.com/fleetsim/fleetsim/sim/internal/worker"
@@ -17,6 +18,7 @@ type task struct {
 	ValidateOnly bool
 	Serve        bool
 	DumpPath     string
+	Against      *remote.Target
 }
 
 // ServeWorker must be the first call in main, or in TestMain. It returns at once, unless
@@ -28,7 +30,7 @@ func ServeWorker() {
 			return fmt.Errorf("reading the worker's task: %w", err)
 		}
 		return replay.Run(ctx, replay.Job{
-			Scenario: t.Scenario, ValidateOnly: t.ValidateOnly, Serve: t.Serve, DumpPath: t.DumpPath,
+			Scenario: t.Scenario, ValidateOnly: t.ValidateOnly, Serve: t.Serve, DumpPath: t.DumpPath, Against: t.Against,
 			Dir: a.Dir, Logger: a.Logger, Launched: a.Launched,
 		}, sink)
 	})
@@ -39,5 +41,5 @@ func (t task) job() (worker.Job, error) {
 	if err != nil {
 		return worker.Job{}, fmt.Errorf("encoding the scenario: %w", err)
 	}
-	return worker.Job{Task: encoded, TuneGC: t.Scenario.Cluster.Shortcuts}, nil
+	return worker.Job{Task: encoded, TuneGC: t.Scenario.Cluster.Shortcuts && t.Against == nil}, nil
 }

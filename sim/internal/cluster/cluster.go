@@ -78,6 +78,7 @@ type Cluster struct {
 	timers      timerModels
 	life        context.Context
 	end         context.CancelFunc
+	attachment
 }
 
 // ErrScheduler marks a failure to build the scheduler, which its configuration may have caused.
@@ -160,7 +161,12 @@ func (c *Cluster) StartInformers() { c.shared.Start(c.life.Done()) }
 
 // StartDiscovering starts the garbage collector and quota. Call it once, when the manifests'
 // custom resources are defined and the cluster has settled.
-func (c *Cluster) StartDiscovering() error { return c.controllers.StartDiscovering(c.life) }
+func (c *Cluster) StartDiscovering() error {
+	if c.Attached() {
+		return nil
+	}
+	return c.controllers.StartDiscovering(c.life)
+}
 
 func (c *Cluster) newScheduler() (err error) {
 	config := scheduler.Config{
@@ -198,6 +204,9 @@ func (c *Cluster) sparesWrites() bool { return c.config.Shortcuts && !c.config.N
 
 // Shortcuts names those in force.
 func (c *Cluster) Shortcuts() []string {
+	if c.Attached() {
+		return nil
+	}
 	names := c.Server.Shortcuts()
 	if c.sparesWrites() {
 		names = append(names, "noEvents", "claimStatusUpdates")

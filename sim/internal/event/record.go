@@ -120,6 +120,8 @@ type Backlog struct {
 	Groups []PendingGroup `json:"groups"`
 	// StrandedParts is the free capacity that waiting pods match but cannot use, in gpu.PartsPerCard.
 	StrandedParts int64 `json:"strandedParts"`
+	// Unexplained is set if the cluster did not show enough to work out causes or StrandedParts.
+	Unexplained bool `json:"unexplained,omitempty"`
 }
 
 // PendingGroup is a set of equal pods that wait for one reason.

@@ -197,7 +197,9 @@ func (f *Fold) Result() *result.Result {
 		r.Environment.Shortcuts = append(r.Environment.Shortcuts, f.started.Shortcuts...)
 	}
 	if f.backlog != nil {
-		r.GPU.StrandedPercent = f.fleet.percentOfCards(f.backlog.StrandedParts)
+		if !f.backlog.Unexplained {
+			r.GPU.StrandedPercent = f.fleet.percentOfCards(f.backlog.StrandedParts)
+		}
 		for _, g := range f.backlog.Groups {
 			r.Pending = append(r.Pending, result.Pending(g))
 		}

@@ -35,14 +35,6 @@ const (
 
 var flag = source.Position{File: "--against"}
 
-// Site is what Survey found.
-type Site struct {
-	// Scenario leaves out the manifests that the cluster has already, and has the survey's findings among its notes.
-	Scenario *scenario.Scenario
-	// Version is the API server's.
-	Version string
-}
-
 type survey struct {
 	source.Problems
 	target   *Target
@@ -52,8 +44,9 @@ type survey struct {
 	applier  *apply.Applier
 }
 
-// Survey only reads. Its error is source.Problems if the scenario cannot play on this cluster.
-func (t *Target) Survey(ctx context.Context, s *scenario.Scenario, allowRealNodes bool) (*Site, error) {
+// Survey only reads. It returns the scenario without the manifests that the cluster has already, and with
+// the survey's findings among its notes. Its error is source.Problems if the scenario cannot play there.
+func (t *Target) Survey(ctx context.Context, s *scenario.Scenario, allowRealNodes bool) (*scenario.Scenario, error) {
 	adapted := *s
 	adapted.Notes = slices.Clone(s.Notes)
 	v := &survey{target: t, scenario: &adapted}
@@ -91,7 +84,8 @@ func (t *Target) Survey(ctx context.Context, s *scenario.Scenario, allowRealNode
 	}
 	v.confinement()
 	v.noteSettings()
-	return &Site{Scenario: &adapted, Version: version.GitVersion}, v.Err()
+	t.Version = version.GitVersion
+	return &adapted, v.Err()
 }
 
 func (v *survey) note(kind, format string, args ...any) {

@@ -36,8 +36,10 @@ type Target struct {
 	Run string
 	// Quiet is how long nothing must change for the cluster to count as settled.
 	Quiet time.Duration
-	// Shared is set by Survey if the cluster has nodes or pods of its own.
-	Shared bool
+
+	// Survey sets the API server's Version, and Shared if the cluster has nodes or pods of its own.
+	Version string
+	Shared  bool
 }
 
 // ReadKubeconfig reads that file and no other: neither $KUBECONFIG, nor ~/.kube, nor a pod's service account.

@@ -2,6 +2,7 @@ package replay
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -12,6 +13,7 @@ import (
 	corehelpers "k8s.io/component-helpers/scheduling/corev1"
 	"k8s.io/kubernetes/pkg/features"
 
+	"github.com/fleetsim/fleetsim/sim/internal/cluster"
 	"github.com/fleetsim/fleetsim/sim/internal/event"
 	"github.com/fleetsim/fleetsim/sim/internal/explain"
 	"github.com/fleetsim/fleetsim/sim/internal/scenario"
@@ -40,7 +42,10 @@ func (r *run) backlog(ctx context.Context) (event.Backlog, error) {
 	}
 	var backlog event.Backlog
 	if len(state.Pending) > 0 {
-		if err := r.describeCluster(&state); err != nil {
+		if err := r.describeCluster(ctx, &state); errors.Is(err, cluster.ErrUnseen) {
+			r.cluster.Observer.Find("externalCluster", "pending pods have no cause: "+err.Error())
+			return event.Backlog{Groups: append(quoteScheduler(state.Pending), unsent...), Unexplained: true}, nil
+		} else if err != nil {
 			return backlog, fmt.Errorf("explaining the pending pods: %w", err)
 		}
 		backlog = explain.Explain(ctx, state)
@@ -50,8 +55,8 @@ func (r *run) backlog(ctx context.Context) (event.Backlog, error) {
 	return backlog, nil
 }
 
-func (r *run) describeCluster(state *explain.State) error {
-	view, err := r.cluster.Scheduler.Inspect()
+func (r *run) describeCluster(ctx context.Context, state *explain.State) error {
+	view, err := r.cluster.Inspect(ctx)
 	if err != nil {
 		return err
 	}
@@ -85,7 +90,7 @@ func (r *run) noteUpstreamHabits(backlog event.Backlog, state explain.State) {
 		if (group.Cause == "exhausted" || group.Cause == "fragmentation") && slices.ContainsFunc(state.Placed, outranked) {
 			find("noDevicePreemption", "wait while pods of lower priority hold devices, because Kubernetes v1.36 never preempts for a DRA device")
 		}
-		if group.Cause == "fragmentation" && r.Scenario.Scheduler.Profile != scenario.Packed {
+		if group.Cause == "fragmentation" && r.Scenario.Scheduler.Profile != scenario.Packed && r.Against == nil {
 			find("firstFit", "wait beside free capacity; Kubernetes spreads pods over nodes and takes the first device that fits, which `scheduler.profile: packed` avoids")
 		}
 		if group.Cause == "selectorError" {

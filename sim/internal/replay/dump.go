@@ -44,7 +44,7 @@ func (r *run) dump() (err error) {
 		store := s.informer.GetStore()
 		for _, key := range slices.Sorted(slices.Values(store.ListKeys())) {
 			cached, exists, _ := store.GetByKey(key)
-			if !exists {
+			if !exists || r.foreign(cached) {
 				continue
 			}
 			object := cached.(runtime.Object).DeepCopyObject()

@@ -63,7 +63,7 @@ func (r *run) applyOne(ctx context.Context, object manifest.Object, problems *so
 		if err := r.catchUp(ctx); err != nil {
 			return err
 		}
-		return r.cluster.Server.AwaitAdmission(ctx)
+		return r.cluster.AwaitAdmission(ctx)
 	}
 	return nil
 }
@@ -141,7 +141,7 @@ func (r *run) applyNow(ctx context.Context, objects []manifest.Object, action *e
 	if err := r.catchUp(ctx); err != nil {
 		return err
 	}
-	return r.cluster.Server.AwaitAdmission(ctx)
+	return r.cluster.AwaitAdmission(ctx)
 }
 
 func (r *run) deleteNow(ctx context.Context, objects []manifest.Object, action *event.Action) error {
@@ -164,7 +164,7 @@ func (r *run) deleteNow(ctx context.Context, objects []manifest.Object, action *
 	if len(problems) > 0 {
 		return problems.Err()
 	}
-	return r.cluster.Server.AwaitAdmission(ctx)
+	return r.cluster.AwaitAdmission(ctx)
 }
 
 func describeObjects(objects []manifest.Object) string {

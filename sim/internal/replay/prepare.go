@@ -12,7 +12,6 @@ import (
 
 	"github.com/fleetsim/fleetsim/nodes/gpu"
 	"github.com/fleetsim/fleetsim/sim/internal/apply"
-	"github.com/fleetsim/fleetsim/sim/internal/cluster"
 	"github.com/fleetsim/fleetsim/sim/internal/event"
 	"github.com/fleetsim/fleetsim/sim/internal/fleet"
 	"github.com/fleetsim/fleetsim/sim/internal/source"
@@ -28,8 +27,7 @@ func (r *run) prepare(ctx context.Context) (err error) {
 	if err := r.checkSettings(); err != nil {
 		return err
 	}
-	r.stage("starting the control plane")
-	if r.cluster, err = cluster.Start(ctx, r.clusterConfig()); err != nil {
+	if r.cluster, err = r.startCluster(ctx); err != nil {
 		return r.blameSettings(err)
 	}
 	if r.applier, err = apply.New(r.cluster.AdminConfig); err != nil {
@@ -46,7 +44,7 @@ func (r *run) prepare(ctx context.Context) (err error) {
 func (r *run) setUp(ctx context.Context) error {
 	if r.cluster.DRA {
 		for _, class := range gpu.Classes() {
-			if _, err := r.cluster.Admin.ResourceV1().DeviceClasses().Create(ctx, class, metav1.CreateOptions{}); err != nil {
+			if _, err := r.cluster.Admin.ResourceV1().DeviceClasses().Create(ctx, class, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
 				return fmt.Errorf("creating DeviceClass %s: %w", class.Name, err)
 			}
 		}
@@ -82,7 +80,7 @@ func (r *run) enforce(ctx context.Context, _ *source.Problems) error {
 	if err := r.cluster.Ledger.Wait(ctx); err != nil {
 		return err
 	}
-	return r.cluster.Server.AwaitAdmission(ctx)
+	return r.cluster.AwaitAdmission(ctx)
 }
 
 // warmUps is how many dry runs a workload's pod gets, so that no measured pod is the first to
@@ -175,7 +173,7 @@ func (r *run) buildFleet(ctx context.Context) (err error) {
 	for _, track := range r.timeline.Tracks {
 		started.PlannedPods += len(track.Arrivals)
 	}
-	if err := c.Server.AwaitAdmission(ctx); err != nil {
+	if err := c.AwaitAdmission(ctx); err != nil {
 		return err
 	}
 	r.setUpWrites = c.Ledger.Writes()

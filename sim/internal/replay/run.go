@@ -17,6 +17,7 @@ import (
 	"github.com/fleetsim/fleetsim/sim/internal/event"
 	"github.com/fleetsim/fleetsim/sim/internal/fleet"
 	"github.com/fleetsim/fleetsim/sim/internal/models"
+	"github.com/fleetsim/fleetsim/sim/internal/remote"
 	"github.com/fleetsim/fleetsim/sim/internal/scenario"
 	"github.com/fleetsim/fleetsim/sim/internal/timeline"
 )
@@ -30,6 +31,8 @@ type Job struct {
 	ValidateOnly bool
 	// Serve lets outside clients in, and keeps the cluster running on the real clock until ctx ends.
 	Serve bool
+	// Against, if set, is the control plane to use in place of an embedded one.
+	Against *remote.Target
 	// DumpPath, if set, receives the final objects.
 	DumpPath string
 	Logger   *zap.Logger
@@ -89,7 +92,9 @@ func Run(ctx context.Context, job Job, emit event.Sink) error {
 			return err
 		}
 	}
-	finished.Wall, finished.PeakMemoryBytes = time.Since(job.Launched), peakMemory()
+	if finished.Wall = time.Since(job.Launched); job.Against == nil {
+		finished.PeakMemoryBytes = peakMemory()
+	}
 	emit(event.Record{At: end, Finished: &finished})
 	return nil
 }
@@ -131,6 +136,9 @@ func (r *run) conclude(ctx context.Context, finished *event.Finished) (time.Dura
 }
 
 func (r *run) work() *event.Work {
+	if r.cluster.Attached() {
+		return nil
+	}
 	now := r.cluster.Scheduler.Stats()
 	return &event.Work{
 		APIWrites:          r.cluster.Ledger.Writes() - r.setUpWrites,
