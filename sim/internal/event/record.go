@@ -1,7 +1,10 @@
 // Package event defines the records of the event log, the only input to a run's figures.
 package event
 
-import "time"
+import (
+	"encoding/json"
+	"time"
+)
 
 // Record is one line of the log. Exactly one of its pointers is set.
 type Record struct {
@@ -34,6 +37,9 @@ type Record struct {
 	Backlog    *Backlog    `json:"backlog,omitempty"`
 	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`
 	Finding    *Finding    `json:"finding,omitempty"`
+
+	// Checked is the answer of a worker that checks manifests. No run's log has one.
+	Checked json.RawMessage `json:"checked,omitempty"`
 }
 
 // Sink takes records. It is safe to call from several goroutines.

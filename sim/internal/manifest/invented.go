@@ -8,10 +8,11 @@ import (
 )
 
 const (
-	requestForm  = "put it in a request: devices: {requests: [{name: gpu, exactly: {deviceClassName: gpu.nvidia.com, allocationMode: ExactCount, count: 1}}]}"
-	exactlyForm  = "in resource.k8s.io/v1 it goes under exactly: {name: gpu, exactly: {deviceClassName: gpu.nvidia.com}}"
-	podClaimForm = "name the claim in the pod's spec.resourceClaims: [{name: gpu, resourceClaimName: NAME}], and write only claims: [{name: gpu}] in the container"
-	taintForm    = "taints belong on devices: use devices[].taints of a ResourceSlice, a DeviceTaintRule, or a pool's gpu.taints"
+	requestForm   = "put it in a request: devices: {requests: [{name: gpu, exactly: {deviceClassName: gpu.nvidia.com, allocationMode: ExactCount, count: 1}}]}"
+	exactlyForm   = "in resource.k8s.io/v1 it goes under exactly: {name: gpu, exactly: {deviceClassName: gpu.nvidia.com}}"
+	podClaimForm  = "name the claim in the pod's spec.resourceClaims: [{name: gpu, resourceClaimName: NAME}], and write only claims: [{name: gpu}] in the container"
+	hostUsersForm = "put hostUsers: false directly in the pod's spec"
+	taintForm     = "taints belong on devices: use devices[].taints of a ResourceSlice, a DeviceTaintRule, or a pool's gpu.taints"
 )
 
 // inventedFields gives the right form for fields that write-ups of Kubernetes show but that do not exist.
@@ -28,6 +29,12 @@ var inventedFields = map[string]string{
 	"ResourceClaim.resourceClaimTemplateName": podClaimForm,
 	"PodResourceClaim.source":                 "write resourceClaimName or resourceClaimTemplateName directly beside name",
 	"PodSpec.workloadRef":                     "join a PodGroup with schedulingGroup: {podGroupName: NAME}",
+
+	"PodSecurityContext.hostUsers":                  hostUsersForm,
+	"SecurityContext.hostUsers":                     hostUsersForm,
+	"PersistentVolumeClaimStatus.unusedSince":       "read the lastTransitionTime of the condition Unused, which needs the gate PersistentVolumeClaimUnusedSinceTime",
+	"ExternalMetricSource.fallback":                 "remove it: v1.36 has no fallback for external metrics; minReplicas sets a floor",
+	"HorizontalPodAutoscalerSpec.selectionStrategy": "remove it: in v1.36 an autoscaler always selects pods by its target's labels",
 
 	"MutatingAdmissionPolicyBindingSpec.validationActions": "remove it: a mutating binding has only policyName, paramRef and matchResources, and no warn or audit mode",
 }

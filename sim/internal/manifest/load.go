@@ -20,6 +20,8 @@ type Loader struct {
 	Files    source.Files
 	Problems source.Problems
 	Notes    []source.Note
+	// Lenient keeps an object whose fields have mistakes, and puts those in its Mistakes.
+	Lenient bool
 }
 
 // Load reads a file, or the .yaml, .yml and .json files of a folder in order of name.
@@ -149,7 +151,10 @@ func (l *Loader) object(v *source.Value, apiVersion, kind string) []Object {
 		Namespace: metadata.Get("namespace").Scalar(), Name: metadata.Get("name").Scalar(),
 	}
 	if checkObject(v, object.GroupVersionKind(), &l.Problems); len(l.Problems) > before {
-		return nil
+		if !l.Lenient {
+			return nil
+		}
+		object.Mistakes, l.Problems = slices.Clone(l.Problems[before:]), l.Problems[:before]
 	}
 	object.JSON, object.Outline = v.JSON(), v.Outline()
 	return []Object{object}

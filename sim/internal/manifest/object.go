@@ -20,6 +20,8 @@ type Object struct {
 	Namespace  string // empty if the manifest names none
 	Name       string // empty if the manifest has only generateName
 	Outline    *source.Outline
+	// Mistakes is set only by a lenient Loader.
+	Mistakes source.Problems `json:",omitempty"`
 }
 
 // LineOf returns the position of an API server field path, such as spec.containers[0].image.
