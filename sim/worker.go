@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 
+	"github.com/fleetsim/fleetsim/sim/internal/check/trial"
 	"github.com/fleetsim/fleetsim/sim/internal/event"
 	"github.com/fleetsim/fleetsim/sim/internal/remote"
 	"github.com/fleetsim/fleetsim/sim/internal/replay"
@@ -19,6 +20,8 @@ type task struct {
 	Serve        bool
 	DumpPath     string
 	Against      *remote.Target
+	// Check is set in place of all the rest to try manifests.
+	Check *trial.Job `json:",omitempty"`
 }
 
 // ServeWorker must be the first call in main, or in TestMain. It returns at once, unless
@@ -28,6 +31,9 @@ func ServeWorker() {
 		var t task
 		if err := json.Unmarshal(a.Task, &t); err != nil {
 			return fmt.Errorf("reading the worker's task: %w", err)
+		}
+		if t.Check != nil {
+			return serveCheck(ctx, *t.Check, a, sink)
 		}
 		return replay.Run(ctx, replay.Job{
 			Scenario: t.Scenario, ValidateOnly: t.ValidateOnly, Serve: t.Serve, DumpPath: t.DumpPath, Against: t.Against,
