@@ -21,6 +21,9 @@ import (
 // control plane if the scenario has anything that only an API server can judge.
 func Validate(ctx context.Context, name string, options Options) error {
 	s, _, err := load(name, options)
+	if err == nil && s.Plan != nil {
+		err = checkPlan(name, options)
+	}
 	if err != nil || !needsServer(s) {
 		return err
 	}

@@ -53,6 +53,8 @@ type series struct {
 	finished []result.Run
 	// shown is the run that the reports describe: one that was interrupted, else the first that failed, else the first.
 	shown *run
+	// review, if set, sees each record once it has been judged. An error ends the run.
+	review func(event.Record, *expect.Scorecard) error
 	// These are for another control plane: the way in, the current run's label, and a failure to clean up.
 	kubeconfig []byte
 	target     *remote.Target
@@ -145,6 +147,11 @@ func (s *series) replay(ctx context.Context, label string, into *run) error {
 		finished = finished || r.Finished != nil
 		if r.Checkpoint != nil {
 			scorecard.Checkpoint(r.Checkpoint.Event, fold.Result())
+		}
+		if s.review != nil {
+			if err := s.review(r, scorecard); err != nil {
+				return err
+			}
 		}
 		if into.events != nil {
 			if _, err := into.events.Write(line); err != nil {

@@ -51,8 +51,8 @@ func newRootCommand(abort <-chan struct{}) *cobra.Command {
 		Long: `fleetsim replays scenario files on Kubernetes' own API server and scheduler, with simulated
 GPU nodes. It needs no cluster, container runtime or network.
 
-Exit status: 0 passed; 1 an expectation or the audit failed, or a regression; 2 bad input
-or usage; 3 the simulator itself failed; 130 interrupted.`,
+Exit status: 0 passed; 1 an expectation or the audit failed, a regression, or no fleet
+fits; 2 bad input or usage; 3 the simulator itself failed; 130 interrupted.`,
 		Example: `  fleetsim run quickstart
   fleetsim scenarios mig-inference > mine.yaml
   fleetsim run mine.yaml --out results`,
@@ -62,6 +62,7 @@ or usage; 3 the simulator itself failed; 130 interrupted.`,
 	}
 	root.AddCommand(newRunCommand(abort), newValidateCommand(abort), newCompareCommand(abort), newScenariosCommand(), newVersionCommand())
 	root.AddCommand(newUpCommand(abort), newStatusCommand())
+	root.AddCommand(newPlanCommand(), newReportCommand())
 	return root
 }
 

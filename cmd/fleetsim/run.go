@@ -22,7 +22,7 @@ expectations. Ctrl-C stops it and gives the result so far, marked as partial.`,
 	}
 	shared, flags := addScenarioFlags(cmd, abort), cmd.Flags()
 	asJSON := flags.Bool("json", false, "write the result to stdout as JSON, in place of the summary")
-	flags.StringVar(&shared.options.Out, "out", "", "write result.json, junit.xml, pods.csv, events.jsonl and summary.md into `DIR`")
+	flags.StringVar(&shared.options.Out, "out", "", "write result.json, report.html, junit.xml, pods.csv, events.jsonl and summary.md into `DIR`")
 	flags.StringVar(&shared.options.Dump, "dump", "", "write the final Nodes, Pods, ResourceSlices and ResourceClaims to `FILE`")
 	flags.IntVar(&shared.options.Repeat, "repeat", 1, "run `N` times, keep every run's figures and report medians")
 	flags.StringVar(&shared.options.Profile, "profile", "", "write the worker's cpu.pprof and heap.pprof into `DIR`")

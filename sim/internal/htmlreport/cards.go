@@ -84,10 +84,10 @@ func newCardMap(nodes []result.NodeUse) (*cardMap, error) {
 			pool.Nodes = nameNodes(byPool[name])
 		} else {
 			var err error
-			if pool.Image, err = paintNodes(byPool[name], cards); err != nil {
+			if pool.Image, err = paintNodes(byPool[name], len(nodes), cards); err != nil {
 				return nil, fmt.Errorf("drawing the cards of %s: %w", name, err)
 			}
-			pool.Summary += " Each column is a node, the fullest first."
+			pool.Summary += " Each column is a node, from the fullest to the emptiest, row after row."
 		}
 		m.Pools = append(m.Pools, pool)
 	}
@@ -121,13 +121,12 @@ func nameNodes(nodes []result.NodeUse) (named []nodeMap) {
 }
 
 // paintNodes draws a column of cards for each node. Sorting them turns thousands of specks into bands that can be read.
-func paintNodes(nodes []result.NodeUse, cardsInFleet int) (template.URL, error) {
+func paintNodes(nodes []result.NodeUse, nodesInFleet, cardsInFleet int) (template.URL, error) {
 	// maxTall keeps one freak node from stretching every row. Taller nodes go on in the next column.
-	const maxTall, gap = 16, 4
-	side := 2
-	for side < 10 && (side+1)*(side+1)*cardsInFleet <= 700*mapWidth {
-		side++
-	}
+	const maxTall, gap = 16, 12
+	// The whole fleet should take about six rows, and 500 pixels.
+	width := min(max(6*mapWidth/nodesInFleet, 1), 10)
+	height := min(max(500*mapWidth/(width*cardsInFleet), 1), 10)
 	var columns []result.Numbers
 	tall := 1
 	for _, n := range slices.SortedStableFunc(slices.Values(nodes), func(a, b result.NodeUse) int {
@@ -135,20 +134,20 @@ func paintNodes(nodes []result.NodeUse, cardsInFleet int) (template.URL, error) 
 	}) {
 		columns, tall = slices.AppendSeq(columns, slices.Chunk(n.CardPercents, maxTall)), max(tall, min(len(n.CardPercents), maxTall))
 	}
-	perRow, rowHeight := mapWidth/side, tall*side+gap
+	perRow, rowHeight := mapWidth/width, tall*height+gap
 	palette := color.Palette{color.White}
 	for _, shade := range shades {
 		palette = append(palette, shade.Colour)
 	}
 	picture := image.NewPaletted(image.Rect(0, 0, mapWidth, max(1, (len(columns)+perRow-1)/perRow)*rowHeight), palette)
-	filled := side
-	if side >= 6 {
-		filled--
+	filled := image.Pt(width, height)
+	if min(width, height) >= 5 {
+		filled = filled.Sub(image.Pt(1, 1))
 	}
 	for i, column := range columns {
 		for j, percent := range column {
-			corner := image.Pt(i%perRow*side, i/perRow*rowHeight+j*side)
-			draw.Draw(picture, image.Rectangle{corner, corner.Add(image.Pt(filled, filled))}, image.NewUniform(shadeOf(percent)), image.Point{}, draw.Src)
+			corner := image.Pt(i%perRow*width, i/perRow*rowHeight+j*height)
+			draw.Draw(picture, image.Rectangle{corner, corner.Add(filled)}, image.NewUniform(shadeOf(percent)), image.Point{}, draw.Src)
 		}
 	}
 	var encoded bytes.Buffer

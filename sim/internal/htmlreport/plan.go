@@ -38,7 +38,7 @@ func Plan(w io.Writer, plan *result.Plan) error {
 		p.add(section{Title: "What to order", Tables: []*table{newTable(tables.Order)}})
 		p.add(section{Title: "Why the nearest miss has pods pending", Tables: []*table{newTable(tables.Pending)}})
 		p.add(section{Title: "The alternatives", Figures: alternativeFigures(plan), Tables: []*table{newTable(tables.Alternatives)}})
-		p.add(section{Title: "Why this size", Figures: []*figure{tradeOffFigure(plan)}, Tables: []*table{newTable(tables.Proof)}})
+		p.add(section{Title: "Why this size", Lead: proofLead(plan), Figures: []*figure{tradeOffFigure(plan)}, Tables: []*table{newTable(tables.Proof)}})
 	}
 	if r := plan.Run; r != nil {
 		run := report.TablesOfRun(r)
@@ -65,10 +65,15 @@ func (p *page) headline(plan *result.Plan) {
 	} else {
 		p.Details = append(p.Details, note)
 	}
+	if plan.Run != nil && len(plan.Run.Faults) > 0 {
+		first := plan.Run.Faults[0]
+		p.Details = append(p.Details, fmt.Sprintf("It was tested through %s, starting at %s with %s: %s.",
+			report.Plural(len(plan.Run.Faults), "fault"), report.Seconds(first.AtSeconds), first.Kind, first.Detail))
+	}
 	p.Details = []string{strings.Join(p.Details, " ")}
 	p.Tiles = append(p.Tiles, tile{report.Number(float64(best.GPUs)), "GPUs on " + report.Plural(best.Nodes, "node")})
 	p.tile(best.HourlyCost, report.Money, "an hour")
-	p.tile(best.HourlyCost, func(v float64) string { return report.Number(math.Round(v * hoursPerMonth)) }, fmt.Sprintf("a month of %d hours", hoursPerMonth))
+	p.tile(best.HourlyCost, func(v float64) string { return report.Number(math.Round(v * hoursPerMonth)) }, fmt.Sprintf("a month (%d hours)", hoursPerMonth))
 	p.tile(best.CostPerUsedGPUHour, report.Money, "per used GPU-hour")
 	p.tile(best.MeanAllocatedPercent, report.Percentage, "of GPUs in use")
 	wait := tile{report.WaitOf(best.Wait, plan.WaitPercentile()), report.WaitName(plan.WaitPercentile())}
@@ -76,6 +81,13 @@ func (p *page) headline(plan *result.Plan) {
 		wait.Label += ", limit " + report.Seconds(plan.WaitTarget.Seconds)
 	}
 	p.Tiles = append(p.Tiles, wait)
+}
+
+func proofLead(plan *result.Plan) string {
+	if !plan.Found || len(plan.AlternativeOf(plan.Best).OneFewer) == 0 {
+		return ""
+	}
+	return "The chosen fleet passed a full simulation. With one node fewer, it failed one."
 }
 
 func colourOf(plan *result.Plan, alternative string) colour {
@@ -174,7 +186,8 @@ func tradeOffFigure(plan *result.Plan) *figure {
 	}
 	at := func(p *fleetPoint) plotter.XY { return plotter.XY{X: report.Size(p.Probe), Y: min(p.wait, top)} }
 
-	for _, a := range report.Ranked(plan) {
+	// The best is drawn last, on top.
+	for _, a := range slices.Backward(report.Ranked(plan)) {
 		own := slices.DeleteFunc(slices.Clone(points), func(p *fleetPoint) bool { return p.Alternative != a.Name })
 		own = own[:min(len(own), maxPoints/len(plan.Alternatives))]
 		c := colourOf(plan, a.Name)
@@ -196,11 +209,11 @@ func tradeOffFigure(plan *result.Plan) *figure {
 			}
 			if plan.Found && a.Name == plan.Best.Alternative && report.Fleet(point.Probe) == report.Fleet(plan.Best) {
 				f.dot(at(point), ink, 10, draw.RingGlyph{})
-				f.label(at(point), vg.Point{X: 10, Y: 17}, text.XLeft, "chosen: "+shorten(report.Fleet(plan.Best), 48))
+				f.label(at(point), vg.Point{Y: -20}, text.XCenter, "chosen")
 			}
 		}
 		if a.Name != "" {
-			f.key("■", c, a.Name)
+			f.Legend = slices.Insert(f.Legend, 0, key{"■", c, a.Name})
 		}
 	}
 	f.key("●", ink, "met every expectation")
@@ -212,7 +225,8 @@ func tradeOffFigure(plan *result.Plan) *figure {
 		f.plot.X.Tick.Marker = countTicks
 	}
 	f.plot.Y.Scale, f.plot.Y.Tick.Marker = waitScale{}, ticks
-	f.span(left, right, -4, top*1.3)
+	// The chosen fleet's label needs room below zero.
+	f.span(left, right, -10*math.Sinh(math.Asinh(top/10)/7), top*1.3)
 	return f
 }
 

@@ -90,7 +90,7 @@ func overTime(r *result.Result) []*figure {
 	if r.GPU.MeanAllocatedPercent != nil && len(s.AllocatedPercent) > 0 {
 		gpus = newFigure("GPUs", "time", "")
 		gpus.key("■", paleBlue, "allocated")
-		if len(s.FreeWhileQueuedPercent) == len(s.AllocatedPercent) {
+		if len(s.FreeWhileQueuedPercent) == len(s.AllocatedPercent) && slices.Max(s.FreeWhileQueuedPercent) > 0 {
 			stacked := slices.Clone(s.AllocatedPercent)
 			for i := range stacked {
 				stacked[i] = min(100, stacked[i]+s.FreeWhileQueuedPercent[i])
@@ -106,6 +106,9 @@ func overTime(r *result.Result) []*figure {
 	queue := newFigure("The queue", "time", "")
 	queue.key("■", grey, "pending pods")
 	queue.Caption = "The longest that the queue was in each " + report.Seconds(s.StepSeconds) + "."
+	if slices.Max(s.Pending) == 0 {
+		queue.Caption = "No pod waited, so nothing was stranded."
+	}
 	queue.line(steps(s.Pending), draw.LineStyle{Color: grey, Width: 1}, midGrey)
 	queue.plot.Y.Tick.Marker = countTicks
 	queue.markFaults(r, countTicks.top(slices.Max(s.Pending)))

@@ -218,10 +218,14 @@ func proof(p *result.Plan) table {
 			t.add(strings.TrimPrefix(a.Name+": "+Fleet(probe), ": "), outcome)
 		}
 		failed := func(probe *result.Probe) string {
-			if len(p.Seeds) > 1 {
-				return fmt.Sprintf("with seed %d, %s", probe.Seed, ProbeVerdict(probe))
+			outcome := ProbeVerdict(probe)
+			if wait := cmp.Or(probe.Wait, &result.Delay{}).Percentile(p.WaitPercentile()); wait != nil && *wait > 0 {
+				outcome = fmt.Sprintf("%s %s; %s", WaitName(p.WaitPercentile()), seconds(*wait), outcome)
 			}
-			return ProbeVerdict(probe)
+			if len(p.Seeds) > 1 {
+				return fmt.Sprintf("with seed %d, %s", probe.Seed, outcome)
+			}
+			return outcome
 		}
 		if a.NearestMiss != nil {
 			add(a.NearestMiss, "the nearest miss: "+failed(a.NearestMiss))
