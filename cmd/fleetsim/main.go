@@ -63,6 +63,7 @@ fits; 2 bad input or usage; 3 the simulator itself failed; 130 interrupted.`,
 	root.AddCommand(newRunCommand(abort), newValidateCommand(abort), newCompareCommand(abort), newScenariosCommand(), newVersionCommand())
 	root.AddCommand(newUpCommand(abort), newStatusCommand())
 	root.AddCommand(newPlanCommand(), newReportCommand())
+	root.AddCommand(newCheckCommand(abort), newPoliciesCommand())
 	return root
 }
 
