@@ -22,6 +22,8 @@ type Series struct {
 	AllocatedPercent Numbers `json:"allocatedPercent"`
 	Running          Numbers `json:"running"`
 	Pending          Numbers `json:"pending"`
+	// LongestQueueAtSeconds is when the most pods were first left pending, if any were.
+	LongestQueueAtSeconds *float64 `json:"longestQueueAtSeconds,omitempty"`
 	// FreeWhileQueuedPercent is the mean share of cards that were free while any pod was pending. What is stranded is part of it.
 	FreeWhileQueuedPercent Numbers `json:"freeWhileQueuedPercent,omitempty"`
 }

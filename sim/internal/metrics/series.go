@@ -13,6 +13,9 @@ const maxSeriesSteps = 512
 type series struct {
 	step  time.Duration
 	steps []seriesStep
+
+	longestQueue   int
+	longestQueueAt *float64
 }
 
 type level struct {
@@ -36,6 +39,9 @@ func (s *seriesStep) merge(other seriesStep) {
 
 // hold records that l held for a stretch that begins where the last one ended.
 func (s *series) hold(from, to time.Duration, l level) {
+	if l.pending > s.longestQueue {
+		s.longestQueue, s.longestQueueAt = l.pending, new(from.Seconds())
+	}
 	for (to-1)/s.step >= maxSeriesSteps {
 		s.coarsen()
 	}
@@ -61,7 +67,7 @@ func (s *series) coarsen() {
 
 func (s *series) summary() result.Series {
 	hundredths := func(v float64) float64 { return math.Round(100*v) / 100 }
-	out := result.Series{StepSeconds: s.step.Seconds()}
+	out := result.Series{StepSeconds: s.step.Seconds(), LongestQueueAtSeconds: s.longestQueueAt}
 	for _, step := range s.steps {
 		out.AllocatedPercent = append(out.AllocatedPercent, hundredths(100*step.allocated/step.span))
 		out.Running = append(out.Running, hundredths(step.running/step.span))
