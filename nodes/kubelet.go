@@ -14,8 +14,12 @@ import (
 	"k8s.io/client-go/kubernetes"
 	corelisters "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/tools/record"
 	"k8s.io/client-go/util/workqueue"
 	"k8s.io/klog/v2"
+
+	"github.com/fleetsim/fleetsim/nodes/host"
+	"github.com/fleetsim/fleetsim/nodes/internal/podsync"
 )
 
 const (
@@ -35,21 +39,41 @@ type KubeletConfig struct {
 	// Informers supplies pods and nodes. The caller starts it, after NewKubelet.
 	Informers informers.SharedInformerFactory
 	Clock     Clock
+	// LeavesAlone, if set, names the nodes whose pods something else looks after.
+	LeavesAlone func(*corev1.Node) bool
 	// OnError hears of writes that keep failing, and of ErrBadDuration. It may be called
 	// concurrently. If it is nil, errors are logged.
 	OnError func(error)
+
+	Registry host.Registry
+	// Settings describes a node. If it is nil, all have the defaults.
+	Settings func(node string) host.Settings
+	// Order, if set, makes runs repeat: pods that compete wait for Decide, which takes them in this order.
+	Order func(a, b *corev1.Pod) int
+	// OnReport, if set, hears what the kubelets do. It must not call the Kubelet.
+	OnReport func(host.Report)
+	// RecordEvents stores the reports' events as Event objects.
+	RecordEvents bool
 }
 
 // Kubelet plays the kubelets of all nodes. All its work passes through informer handlers,
 // the workqueue named "kubelet" and Clock timers, so that whoever watches those knows when it is idle.
 type Kubelet struct {
-	client  kubernetes.Interface
-	pods    corelisters.PodLister
-	nodes   corelisters.NodeLister
-	clock   Clock
-	onError func(error)
-	queue   workqueue.TypedInterface[cache.ObjectName]
-	ips     podIPs
+	client      kubernetes.Interface
+	pods        corelisters.PodLister
+	nodes       corelisters.NodeLister
+	clock       Clock
+	onError     func(error)
+	leavesAlone func(*corev1.Node) bool
+	queue       workqueue.TypedInterface[cache.ObjectName]
+	ips         podIPs
+	engine      *podsync.Engine
+	events      record.EventBroadcaster // nil unless events are stored
+	stepped     bool
+
+	deciding sync.Mutex
+	decision alarm
+	chore    *time.Timer
 
 	mu       sync.Mutex
 	machines map[string]*machine
@@ -69,22 +93,25 @@ func NewKubelet(config KubeletConfig) (*Kubelet, error) {
 	}
 	pods, nodes := config.Informers.Core().V1().Pods(), config.Informers.Core().V1().Nodes()
 	k := &Kubelet{
-		client:   config.Client,
-		pods:     pods.Lister(),
-		nodes:    nodes.Lister(),
-		clock:    config.Clock,
-		onError:  config.OnError,
-		queue:    workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[cache.ObjectName]{Name: "kubelet"}),
-		machines: map[string]*machine{},
-		runs:     map[cache.ObjectName]*podRun{},
+		client:      config.Client,
+		pods:        pods.Lister(),
+		nodes:       nodes.Lister(),
+		clock:       config.Clock,
+		onError:     config.OnError,
+		leavesAlone: config.LeavesAlone,
+		queue:       workqueue.NewTypedWithConfig(workqueue.TypedQueueConfig[cache.ObjectName]{Name: "kubelet"}),
+		machines:    map[string]*machine{},
+		runs:        map[cache.ObjectName]*podRun{},
 	}
 	if k.onError == nil {
 		k.onError = func(err error) { klog.Background().Error(err, "Kubelet model") }
 	}
+	k.newEngine(config)
 	_, podsErr := pods.Informer().AddEventHandler(onChange(k.podChanged))
 	_, nodesErr := nodes.Informer().AddEventHandler(onChange(k.nodeChanged))
 	if err := errors.Join(podsErr, nodesErr); err != nil {
 		k.queue.ShutDown()
+		k.stopEngine()
 		return nil, fmt.Errorf("registering the kubelet's handlers: %w", err)
 	}
 	return k, nil
@@ -102,6 +129,7 @@ func (k *Kubelet) Run(ctx context.Context) {
 	<-ctx.Done()
 	k.queue.ShutDown()
 	workers.Wait()
+	k.stopEngine()
 
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -111,11 +139,16 @@ func (k *Kubelet) Run(ctx context.Context) {
 }
 
 // Fail freezes a node: none of its pods starts, ends or is removed until Recover.
-func (k *Kubelet) Fail(node string) { k.editMachine(node, true, func(m *machine) { m.failed = true }) }
+func (k *Kubelet) Fail(node string) { k.setFailed(node, true) }
 
 // Recover does all that fell due during the failure, and makes the node's pods Ready again.
-func (k *Kubelet) Recover(node string) {
-	k.editMachine(node, true, func(m *machine) { m.failed = false })
+func (k *Kubelet) Recover(node string) { k.setFailed(node, false) }
+
+func (k *Kubelet) setFailed(node string, failed bool) {
+	k.editMachine(node, true, func(m *machine) { m.failed = failed })
+	k.engine.SetFailed(node, failed)
+	k.askForDecision()
+	k.queue.Add(cache.ObjectName{Name: node})
 }
 
 func (k *Kubelet) work(ctx context.Context) bool {
@@ -126,13 +159,20 @@ func (k *Kubelet) work(ctx context.Context) bool {
 	defer k.queue.Done(key)
 	var err error
 	for range writeAttempts {
-		err = k.sync(ctx, key)
+		switch {
+		case key == decisionKey:
+			k.Decide()
+		case key.Namespace == "":
+			err = k.publishImages(ctx, key.Name)
+		default:
+			err = k.sync(ctx, key)
+		}
 		// After a conflict or a deletion, the watch event that must follow brings the pod back here.
 		if err == nil || apierrors.IsConflict(err) || apierrors.IsNotFound(err) || ctx.Err() != nil {
 			return ctx.Err() == nil
 		}
 	}
-	k.onError(fmt.Errorf("the kubelet cannot update pod %s: %w", key, err))
+	k.onError(fmt.Errorf("the kubelet cannot update %s: %w", key, err))
 	return true
 }
 
@@ -175,9 +215,13 @@ func (k *Kubelet) podChanged(before, after *corev1.Pod) {
 func (k *Kubelet) nodeChanged(before, after *corev1.Node) {
 	switch {
 	case after == nil && before != nil:
+		k.engine.RemoveNode(before.Name)
 		k.Recover(before.Name) // a later node of this name is another machine
 	case after != nil && (before == nil || hostIP(before) != hostIP(after)):
 		k.editMachine(after.Name, true, func(*machine) {})
+		if before == nil && k.engine.AddNode(after.Name) {
+			k.askForDecision()
+		}
 	}
 }
 

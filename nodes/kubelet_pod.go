@@ -12,15 +12,19 @@ import (
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/fleetsim/fleetsim/nodes/internal/podstatus"
+	"github.com/fleetsim/fleetsim/nodes/internal/podsync"
 )
 
 // podRun is what the kubelet knows of a bound pod beyond its object.
 // Only the worker that holds the pod's key touches it.
 type podRun struct {
-	uid       types.UID
-	startedAt time.Time // exact, whereas the API keeps whole seconds
-	ip        string
-	alarm     alarm
+	uid  types.UID
+	node string
+	// These are exact, whereas the API keeps whole seconds.
+	admittedAt, startedAt time.Time
+	followed              bool // by the engine
+	ip                    string
+	alarm                 alarm
 	// outdated is the version that our last write replaced. The informer may still hold it.
 	outdated         string
 	reportedDuration bool
@@ -41,32 +45,41 @@ func (k *Kubelet) sync(ctx context.Context, key cache.ObjectName) error {
 	node, _ := k.nodes.Get(pod.Spec.NodeName)
 	switch {
 	case k.hasFailed(pod.Spec.NodeName):
+	case node != nil && k.leavesAlone != nil && k.leavesAlone(node):
 	// Without a node, this stands in for the pod garbage collector.
 	case pod.DeletionTimestamp != nil:
 		return k.remove(ctx, pod, run)
-	case node == nil || hasEnded(pod):
-	case pod.Status.Phase != corev1.PodRunning:
-		return k.start(ctx, pod, node, run)
-	default:
-		return k.keepRunning(ctx, key, pod, node, run)
+	case hasEnded(pod):
+		k.leave(run)
+	case node != nil:
+		return k.advance(ctx, key, pod, node, run)
 	}
 	run.alarm.cancel()
 	return nil
 }
 
-func (k *Kubelet) start(ctx context.Context, pod *corev1.Pod, node *corev1.Node, run *podRun) error {
-	run.startedAt = k.clock.Now()
-	return k.writeStatus(ctx, pod, run, podstatus.Running(pod, k.sandbox(pod, node, run), run.startedAt))
-}
-
-// keepRunning ends the pod if that is due. Otherwise it repairs the status, as after a node failure.
-func (k *Kubelet) keepRunning(ctx context.Context, key cache.ObjectName, pod *corev1.Pod, node *corev1.Node, run *podRun) error {
+// advance ends the pod if that is due. Otherwise it starts it, or repairs its status, as after a node failure.
+func (k *Kubelet) advance(ctx context.Context, key cache.ObjectName, pod *corev1.Pod, node *corev1.Node, run *podRun) error {
 	now := k.clock.Now()
-	if run.startedAt.IsZero() { // it was running before this kubelet was
-		run.startedAt = now
-		if pod.Status.StartTime != nil {
-			run.startedAt = pod.Status.StartTime.Time
+	view := podsync.View{AdmittedAt: now}
+	if run.followed = run.followed || k.engine.Concerns(pod); run.followed {
+		var decided bool
+		if view, decided = k.engine.View(pod); !decided {
+			k.askForDecision()
+			return nil
 		}
+	}
+	running := pod.Status.Phase == corev1.PodRunning
+	if run.admittedAt.IsZero() {
+		run.admittedAt = view.AdmittedAt
+		if running && pod.Status.StartTime != nil { // it was running before this kubelet was
+			run.admittedAt = pod.Status.StartTime.Time
+		}
+		run.startedAt = run.admittedAt
+	}
+	if !running && view.Progress == nil {
+		run.startedAt = now
+		return k.writeStatus(ctx, pod, run, podstatus.Running(pod, k.sandbox(pod, node, run), now))
 	}
 	switch ending, at, ends := k.nextEnding(pod, run); {
 	case !ends:
@@ -77,27 +90,41 @@ func (k *Kubelet) keepRunning(ctx context.Context, key cache.ObjectName, pod *co
 		run.alarm.cancel()
 		return k.writeStatus(ctx, pod, run, podstatus.Ended(pod, ending, now))
 	}
-	status := podstatus.Running(pod, k.sandbox(pod, node, run), now)
+	status := k.currentStatus(pod, node, run, view, now)
 	if equality.Semantic.DeepEqual(&status, &pod.Status) {
 		return nil
 	}
 	return k.writeStatus(ctx, pod, run, status)
 }
 
-// nextEnding picks the earlier of the pod's duration and its deadline.
+func (k *Kubelet) currentStatus(pod *corev1.Pod, node *corev1.Node, run *podRun, view podsync.View, now time.Time) corev1.PodStatus {
+	if view.Progress != nil {
+		return podstatus.Starting(pod, k.sandbox(pod, node, run), view.Progress, now)
+	}
+	return podstatus.Running(pod, k.sandbox(pod, node, run), now)
+}
+
+// nextEnding picks the earlier of the pod's duration, which counts once it runs, and its deadline, which counts from admission.
 func (k *Kubelet) nextEnding(pod *corev1.Pod, run *podRun) (ending podstatus.Ending, at time.Time, ends bool) {
 	after, ends, err := runTime(pod)
 	if err != nil && !run.reportedDuration {
 		run.reportedDuration = true
 		k.onError(err)
 	}
-	ending = podstatus.Completed
+	ending, at, ends = podstatus.Completed, run.startedAt.Add(after), ends && pod.Status.Phase == corev1.PodRunning
 	if seconds := pod.Spec.ActiveDeadlineSeconds; seconds != nil {
-		if deadline := time.Duration(*seconds) * time.Second; !ends || deadline < after {
-			ending, after, ends = podstatus.DeadlineExceeded, deadline, true
+		if deadline := run.admittedAt.Add(time.Duration(*seconds) * time.Second); !ends || deadline.Before(at) {
+			return podstatus.DeadlineExceeded, deadline, true
 		}
 	}
-	return ending, run.startedAt.Add(after), ends
+	return ending, at, ends
+}
+
+// leave gives back what the pod held of its node.
+func (k *Kubelet) leave(run *podRun) {
+	if k.engine.Leave(run.node, run.uid) {
+		k.askForDecision()
+	}
 }
 
 // remove stops a deleted pod at once, as if its containers obeyed SIGTERM, and confirms the deletion.
@@ -108,6 +135,7 @@ func (k *Kubelet) remove(ctx context.Context, pod *corev1.Pod, run *podRun) erro
 			return err
 		}
 	}
+	k.leave(run)
 	if grace := pod.DeletionGracePeriodSeconds; grace != nil && *grace == 0 {
 		return nil // only finalizers hold it now
 	}
@@ -131,7 +159,7 @@ func (k *Kubelet) writeStatus(ctx context.Context, pod *corev1.Pod, run *podRun,
 }
 
 func (k *Kubelet) sandbox(pod *corev1.Pod, node *corev1.Node, run *podRun) podstatus.Sandbox {
-	sandbox := podstatus.Sandbox{StartedAt: run.startedAt, HostIP: hostIP(node)}
+	sandbox := podstatus.Sandbox{AdmittedAt: run.admittedAt, StartedAt: run.startedAt, HostIP: hostIP(node)}
 	if pod.Spec.HostNetwork {
 		sandbox.PodIP = sandbox.HostIP
 		return sandbox
@@ -151,7 +179,7 @@ func (k *Kubelet) runOf(key cache.ObjectName, pod *corev1.Pod) *podRun {
 		return run
 	}
 	k.forget(key) // an earlier pod of the same name
-	run = &podRun{uid: pod.UID}
+	run = &podRun{uid: pod.UID, node: pod.Spec.NodeName}
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.runs[key] = run
@@ -166,6 +194,7 @@ func (k *Kubelet) forget(key cache.ObjectName) {
 	if run != nil {
 		run.alarm.cancel()
 		k.ips.release(run.ip)
+		k.leave(run)
 	}
 }
 

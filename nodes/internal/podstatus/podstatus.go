@@ -15,9 +15,11 @@ import (
 
 // Sandbox is what a node gave a pod.
 type Sandbox struct {
-	StartedAt time.Time
-	HostIP    string
-	PodIP     string
+	// AdmittedAt is when the kubelet took the pod on, and StartedAt when its last container started.
+	AdmittedAt time.Time
+	StartedAt  time.Time
+	HostIP     string
+	PodIP      string
 }
 
 // Ending is the reason why a pod stops.
@@ -39,9 +41,13 @@ const (
 // Running is the status of a pod whose init containers are done and whose other containers run.
 // For a pod that already has that status it returns an equal one, whatever now is.
 func Running(pod *corev1.Pod, sandbox Sandbox, now time.Time) corev1.PodStatus {
-	started := wholeSeconds(sandbox.StartedAt)
+	return withConditions(pod, started(pod, sandbox), true, now)
+}
+
+func started(pod *corev1.Pod, sandbox Sandbox) corev1.PodStatus {
+	at := wholeSeconds(sandbox.StartedAt)
 	status := pod.Status
-	status.Phase, status.StartTime = corev1.PodRunning, &started
+	status.Phase, status.StartTime = corev1.PodRunning, new(wholeSeconds(sandbox.AdmittedAt))
 	if sandbox.HostIP != "" {
 		status.HostIP, status.HostIPs = sandbox.HostIP, []corev1.HostIP{{IP: sandbox.HostIP}}
 	}
@@ -52,15 +58,16 @@ func Running(pod *corev1.Pod, sandbox Sandbox, now time.Time) corev1.PodStatus {
 		status.Resources = pod.Spec.Resources
 		status.AllocatedResources = resourcehelper.PodRequests(pod, resourcehelper.PodResourcesOptions{})
 	}
-	status.InitContainerStatuses = runningContainers(pod, pod.Spec.InitContainers, started)
+	status.InitContainerStatuses = runningContainers(pod, pod.Spec.InitContainers, pod.Status.InitContainerStatuses, at)
 	for i := range pod.Spec.InitContainers {
 		if !podutil.IsRestartableInitContainer(&pod.Spec.InitContainers[i]) {
-			terminate(&status.InitContainerStatuses[i], 0, started)
-			status.InitContainerStatuses[i].Ready = true
+			done := &status.InitContainerStatuses[i]
+			terminate(done, 0, done.State.Running.StartedAt)
+			done.Ready = true
 		}
 	}
-	status.ContainerStatuses = runningContainers(pod, pod.Spec.Containers, started)
-	return withConditions(pod, status, now)
+	status.ContainerStatuses = runningContainers(pod, pod.Spec.Containers, pod.Status.ContainerStatuses, at)
+	return status
 }
 
 // Ended is the status of a pod once all its containers have stopped.
@@ -80,24 +87,33 @@ func Ended(pod *corev1.Pod, ending Ending, now time.Time) corev1.PodStatus {
 	}
 	status.InitContainerStatuses = stoppedContainers(pod.Spec.InitContainers, status.InitContainerStatuses, exitCode, finished)
 	status.ContainerStatuses = stoppedContainers(pod.Spec.Containers, status.ContainerStatuses, exitCode, finished)
-	return withConditions(pod, status, now)
+	return withConditions(pod, status, false, now)
 }
 
-func runningContainers(pod *corev1.Pod, containers []corev1.Container, started metav1.Time) []corev1.ContainerStatus {
+// runningContainers leaves a container that has started before with its time and its restarts.
+func runningContainers(pod *corev1.Pod, containers []corev1.Container, before []corev1.ContainerStatus, at metav1.Time) []corev1.ContainerStatus {
 	var statuses []corev1.ContainerStatus
 	for i := range containers {
-		c := &containers[i]
+		c, started := &containers[i], at
+		old, _ := podutil.GetContainerStatus(before, c.Name)
+		if old.State.Running != nil {
+			started = old.State.Running.StartedAt
+		} else if old.State.Terminated != nil {
+			started = old.State.Terminated.StartedAt
+		}
 		statuses = append(statuses, corev1.ContainerStatus{
-			Name:               c.Name,
-			State:              corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: started}},
-			Ready:              true,
-			Started:            new(true),
-			Image:              c.Image,
-			ImageID:            c.Image,
-			ContainerID:        fmt.Sprintf("fleetsim://%s-%s", pod.UID, c.Name),
-			AllocatedResources: c.Resources.Requests,
-			Resources:          &c.Resources,
-			VolumeMounts:       mounts(c),
+			Name:                 c.Name,
+			State:                corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: started}},
+			Ready:                true,
+			RestartCount:         old.RestartCount,
+			LastTerminationState: old.LastTerminationState,
+			Started:              new(true),
+			Image:                c.Image,
+			ImageID:              c.Image,
+			ContainerID:          fmt.Sprintf("fleetsim://%s-%s", pod.UID, c.Name),
+			AllocatedResources:   c.Resources.Requests,
+			Resources:            &c.Resources,
+			VolumeMounts:         mounts(c),
 		})
 	}
 	return statuses
@@ -154,7 +170,7 @@ func terminate(running *corev1.ContainerStatus, exitCode int32, finished metav1.
 }
 
 // withConditions sets the conditions that a kubelet owns, by upstream's rules, and keeps the others.
-func withConditions(pod *corev1.Pod, status corev1.PodStatus, now time.Time) corev1.PodStatus {
+func withConditions(pod *corev1.Pod, status corev1.PodStatus, hasSandbox bool, now time.Time) corev1.PodStatus {
 	old := &pod.Status
 	containers := slices.Concat(status.InitContainerStatuses, status.ContainerStatuses)
 	plain := func(kind corev1.PodConditionType, holds bool) corev1.PodCondition {
@@ -166,7 +182,7 @@ func withConditions(pod *corev1.Pod, status corev1.PodStatus, now time.Time) cor
 		return c
 	}
 	owned := []corev1.PodCondition{
-		plain(corev1.PodReadyToStartContainers, status.Phase == corev1.PodRunning),
+		plain(corev1.PodReadyToStartContainers, hasSandbox),
 		kubeletstatus.GeneratePodInitializedCondition(pod, old, containers, status.Phase),
 		kubeletstatus.GeneratePodReadyCondition(pod, old, old.Conditions, containers, status.Phase),
 		kubeletstatus.GenerateContainersReadyCondition(pod, old, containers, status.Phase),

@@ -1,0 +1,90 @@
+// Package host describes what lies beneath a node's kubelet, and what the kubelet reports of its work. It is pure.
+package host
+
+import (
+	"fmt"
+
+	"github.com/distribution/reference"
+	corev1 "k8s.io/api/core/v1"
+)
+
+// What a node has unless its Settings say otherwise.
+const (
+	DefaultBytesPerSecond = 1 << 30
+	DefaultDiskBytes      = 10 << 40
+)
+
+// Settings is one node's runtime, link and disk. The zero value is a default node.
+type Settings struct {
+	// BytesPerSecond is shared by all the node's pulls.
+	BytesPerSecond int64
+	// ParallelPulls is the kubelet's maxParallelImagePulls. Zero means one at a time.
+	ParallelPulls int
+	DiskBytes     int64
+	// Preloaded images, by ImageName, are on the disk from the start.
+	Preloaded []string
+}
+
+// Registry serves every image. One that it does not list is on every node, and takes no room.
+type Registry struct {
+	// BytesPerSecond is shared by all nodes. Zero means no limit.
+	BytesPerSecond int64
+	// Images is keyed by ImageName.
+	Images map[string]Image
+}
+
+// Image is what a pull meets.
+type Image struct {
+	Bytes int64
+	// Missing fails every pull, and Failures the first so many on each node.
+	Missing  bool
+	Failures int
+	// Pinned keeps the image from garbage collection.
+	Pinned bool
+}
+
+// ImageName spells a reference as a runtime stores it, so nginx is docker.io/library/nginx:latest.
+func ImageName(text string) (string, error) {
+	named, err := reference.ParseDockerRef(text)
+	if err != nil {
+		return "", fmt.Errorf("not an image reference: %w", err)
+	}
+	return named.String(), nil
+}
+
+// Report is one thing that a kubelet did. It has one of the fields after Pod.
+type Report struct {
+	Node string `json:"node"`
+	// Pod is nil for what concerns the node alone.
+	Pod *corev1.Pod `json:"-"`
+
+	Event *Event `json:"event,omitempty"`
+	// Needs says that the pod has begun to wait for a listed image.
+	Needs Warmth `json:"needs,omitempty"`
+	// Pulled is a finished download, Collected a deleted image, and FailedPull the name of one that did not come.
+	Pulled     *Stored `json:"pulled,omitempty"`
+	Collected  *Stored `json:"collected,omitempty"`
+	FailedPull string  `json:"failedPull,omitempty"`
+}
+
+// Event is a Kubernetes Event, in the kubelet's words.
+type Event struct {
+	Type    string `json:"type"`
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+// Warmth says whether a node had a pod's images. A pod reported Warm can turn out Cold.
+type Warmth string
+
+// The warmths.
+const (
+	Warm Warmth = "warm"
+	Cold Warmth = "cold"
+)
+
+// Stored is an image on a node's disk.
+type Stored struct {
+	Image string `json:"image"`
+	Bytes int64  `json:"bytes"`
+}
