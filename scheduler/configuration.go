@@ -137,7 +137,7 @@ func decode(yaml []byte) (*config.KubeSchedulerConfiguration, error) {
 }
 
 func checkPluginNames(settings *config.KubeSchedulerConfiguration) error {
-	builtIn := intree.NewInTreeRegistry()
+	builtIn := withRegistered(intree.NewInTreeRegistry())
 	for _, profile := range settings.Profiles {
 		var named []string
 		for _, set := range pluginSets(profile.Plugins) {
@@ -153,7 +153,7 @@ func checkPluginNames(settings *config.KubeSchedulerConfiguration) error {
 			case name == plugins.DeviceSlicesName || name == plugins.DeviceTaintsName:
 				return fmt.Errorf("profile %s names the plugin %s; remove it and choose scheduler.profile, which puts it in the place of %s", profile.SchedulerName, name, names.DynamicResources)
 			case name != "*" && builtIn[name] == nil:
-				return fmt.Errorf("profile %s names the plugin %q, which kube-scheduler does not have; choose from %v", profile.SchedulerName, name, slices.Sorted(maps.Keys(builtIn)))
+				return fmt.Errorf("profile %s names the plugin %q, which kube-scheduler does not have; if it is your own, register it with simtest.Main, or else choose from %v", profile.SchedulerName, name, slices.Sorted(maps.Keys(builtIn)))
 			}
 		}
 	}

@@ -70,7 +70,7 @@ func newInspector(ctx context.Context, sched *upstream.Scheduler, profiles []con
 		running := sched.Profiles[profiles[i].SchedulerName]
 		in.dra = running.SharedDRAManager()
 		informers := running.SharedInformerFactory()
-		filters, err := frameworkruntime.NewFramework(ctx, intree.NewInTreeRegistry(), withoutDevices(&profiles[i]),
+		filters, err := frameworkruntime.NewFramework(ctx, withRegistered(intree.NewInTreeRegistry()), withoutDevices(&profiles[i]),
 			frameworkruntime.WithClientSet(running.ClientSet()),
 			frameworkruntime.WithInformerFactory(informers),
 			frameworkruntime.WithSharedDRAManager(in.dra),

@@ -131,7 +131,7 @@ func New(ctx context.Context, config Config) (*Scheduler, error) {
 
 	s := &Scheduler{profile: config.Profile}
 	bindings := binding.NewLedger(config.OnChange)
-	registry := plugins.Registry(&s.counters)
+	registry := withRegistered(plugins.Registry(&s.counters))
 	if config.editProfile != nil {
 		config.editProfile(&profiles[0], registry)
 	}

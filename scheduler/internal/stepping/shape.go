@@ -25,10 +25,11 @@ type shape struct {
 
 // shaper reads pods as the scheduler's plugins do.
 type shaper struct {
-	sched *scheduler.Scheduler
+	sched   *scheduler.Scheduler
+	foreign bool
 }
 
-func newShaper(sched *scheduler.Scheduler) shaper { return shaper{sched} }
+func newShaper(sched *scheduler.Scheduler) shaper { return shaper{sched, hasForeignFilter(sched)} }
 
 // admits reports whether the pod may be tried: it has no gates, and its claims and its gang are there.
 func (s shaper) admits(ctx context.Context, pod *corev1.Pod) bool {
@@ -81,10 +82,10 @@ func (s shaper) ofPod(e *entry) shape {
 	spec := relevantSpec(&pod.Spec)
 	affinity := pod.Spec.Affinity
 	result := shape{
-		related: len(spec.TopologySpreadConstraints) > 0 || affinity != nil && (affinity.PodAffinity != nil || affinity.PodAntiAffinity != nil),
+		related: s.foreign || len(spec.TopologySpreadConstraints) > 0 || affinity != nil && (affinity.PodAffinity != nil || affinity.PodAntiAffinity != nil),
 		shares:  len(spec.Volumes) > 0,
 	}
-	alone := e.nominated != "" || e.failedBindings > 0 || pod.Status.ExtendedResourceClaimStatus != nil ||
+	alone := s.foreign || e.nominated != "" || e.failedBindings > 0 || pod.Status.ExtendedResourceClaimStatus != nil ||
 		slices.ContainsFunc(spec.Volumes, func(v corev1.Volume) bool { return v.Ephemeral != nil })
 
 	digest := sha256.New()
