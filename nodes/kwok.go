@@ -40,6 +40,8 @@ type KWOKConfig struct {
 	Leases bool
 	// RenewInterval is the time between renewals of a lease. Zero means 20 s.
 	RenewInterval time.Duration
+	// KeepNotReady leaves a node alone once something else has set its Ready condition to False.
+	KeepNotReady bool
 	// OnError, if set, hears of nodes whose status the server refused.
 	OnError func(error)
 }
@@ -54,6 +56,8 @@ type KWOK struct {
 	leases  *controllers.NodeLeaseController // nil when leases are off
 	unready chan informer.Event[*corev1.Node]
 	stopped <-chan struct{}
+
+	keepNotReady bool
 }
 
 // StartKWOK manages present and future nodes until ctx ends. It does not wait for them to be Ready.
@@ -76,6 +80,8 @@ func StartKWOK(ctx context.Context, config KWOKConfig) (_ *KWOK, err error) {
 		uplink:  newUplink(client, config.OnError),
 		unready: make(chan informer.Event[*corev1.Node]),
 		stopped: ctx.Done(),
+
+		keepNotReady: config.KeepNotReady,
 	}
 	if err := k.startNodeController(ctx); err != nil {
 		return nil, fmt.Errorf("starting KWOK's node controller: %w", err)
@@ -153,6 +159,9 @@ func (k *KWOK) observe(ctx context.Context, event informer.Event[*corev1.Node]) 
 	k.uplink.register(node)
 	if k.leases != nil {
 		k.leases.TryHold(node.Name)
+	}
+	if k.keepNotReady && event.Type == informer.Modified && reportsNotReady(node) {
+		return
 	}
 	// Choosing here spares KWOK from turning every node event into JSON to test a selector.
 	if needsStatus(node) {

@@ -30,7 +30,17 @@ type Pool struct {
 	Failures *Failures
 	// Machines holds the rows of a pool from a file, which give each node its CPU, memory and cards.
 	Machines []trace.Machine
+	Kubelet  Kubelet
 }
+
+// Kubelet is what looks after a pool's pods.
+type Kubelet string
+
+// The kubelets.
+const (
+	ModelKubelet Kubelet = "model"
+	KWOKKubelet  Kubelet = "kwok"
+)
 
 // Failures describes how each card of a pool fails at random.
 type Failures struct {

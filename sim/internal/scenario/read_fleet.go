@@ -27,7 +27,7 @@ func (p *parser) fleet(v *source.Value) {
 	for _, item := range p.List(v) {
 		before := len(p.Problems)
 		p.refuseUnsupported(item, "userNamespaces", "imagePull")
-		if !p.Mapping(item, "a pool", "name", "count", "cpu", "memory", "pods", "labels", "taints", "hourlyCost", "gpu", "file", "format") {
+		if !p.Mapping(item, "a pool", "name", "count", "cpu", "memory", "pods", "labels", "taints", "hourlyCost", "gpu", "file", "format", "kubelet") {
 			continue
 		}
 		pool := p.readPool(item, names)
@@ -50,6 +50,7 @@ func (p *parser) readPool(v *source.Value, names map[string]source.Position) Poo
 		Labels:   p.nodeLabels(v.Get("labels")),
 		Taints:   p.nodeTaints(v.Get("taints")),
 	}
+	pool.Kubelet = source.Choice(&p.Reader, v.Get("kubelet"), ModelKubelet, ModelKubelet, KWOKKubelet)
 	for key, amount := range map[string]resource.Quantity{"cpu": pool.CPU, "memory": pool.Memory} {
 		if amount.IsZero() {
 			p.Add(v.Get(key).Position, "a node with no cpu or memory can run nothing", "give more than zero, or leave it out for the default")
