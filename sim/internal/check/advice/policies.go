@@ -50,7 +50,7 @@ func (r *reader) matchConditions(conditions []admissionv1.MatchCondition) {
 
 // applyConfigurations finds, without an object to try it on, what the server only reports to the requests that match.
 func (r *reader) applyConfigurations(spec *admissionv1.MutatingAdmissionPolicySpec) {
-	severity, effect := verdict.Error, "every object that it is applied to is denied"
+	effect := "every object that it is applied to is denied"
 	if spec.FailurePolicy != nil && *spec.FailurePolicy == admissionv1.Ignore {
 		effect = "it fails each time, which failurePolicy: Ignore hides"
 	}
@@ -71,14 +71,14 @@ func (r *reader) applyConfigurations(spec *admissionv1.MutatingAdmissionPolicySp
 					atomic = append(atomic, path)
 				case siblings != nil:
 					if lacking[path]++; lacking[path] == len(kinds) {
-						r.add(field, severity, verdict.RulePolicyType, fmt.Sprintf("the server accepts this policy, but a %s has no field %s, so %s", kind.Kind, path, effect),
+						r.add(field, verdict.Error, verdict.RulePolicyType, fmt.Sprintf("the server accepts this policy, but a %s has no field %s, so %s", kind.Kind, path, effect),
 							source.Suggest(path[strings.LastIndex(path, ".")+1:], siblings))
 					}
 				}
 			}
 		}
 		if slices.Sort(atomic); len(atomic) > 0 {
-			r.add(field, severity, verdict.RulePolicyAtomic, fmt.Sprintf("the server accepts this policy, but an ApplyConfiguration may not set the atomic %s, so %s",
+			r.add(field, verdict.Error, verdict.RulePolicyAtomic, fmt.Sprintf("the server accepts this policy, but an ApplyConfiguration may not set the atomic %s, so %s",
 				strings.Join(slices.Compact(atomic), ", "), effect), AtomicFix)
 		}
 	}

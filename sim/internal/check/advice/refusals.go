@@ -82,12 +82,8 @@ func Refusal(s Subject, status metav1.Status) (findings []verdict.Finding) {
 	if _, reason, ok := strings.Cut(message, " is forbidden: "); ok {
 		message = reason
 	}
-	switch {
-	case strings.HasPrefix(message, "violates PodSecurity"):
+	if strings.HasPrefix(message, "violates PodSecurity") {
 		return []verdict.Finding{s.Finding("spec", verdict.Error, verdict.RulePodSecurity, message, podSecurityFix)}
-	case status.Reason == metav1.StatusReasonNotFound && status.Details != nil && status.Details.Kind == "namespaces":
-		return []verdict.Finding{s.Finding("metadata.namespace", verdict.Error, verdict.RuleInvalid,
-			"no namespace can be called "+source.Quote(s.Namespace), "use at most 63 lower-case letters, digits and dashes")}
 	}
 	return []verdict.Finding{s.Finding("", verdict.Error, verdict.RuleRefused, "refused: "+message, "change the object as the message asks, or the quota, limit range or class that it names")}
 }
@@ -188,6 +184,8 @@ func Warning(s Subject, text string) (verdict.Finding, bool) {
 		return s.Finding(field+"spec", verdict.Warning, verdict.RulePodSecurity, text, podSecurityFix), true
 	case strings.HasPrefix(text, "Validation failed for ValidatingAdmissionPolicy"):
 		return s.Finding("", verdict.Warning, verdict.RulePolicyWarned, text, "change the object as the policy asks, before its binding moves from Warn to Deny"), true
+	case strings.Contains(text, "; use "):
+		return s.Finding(field, verdict.Warning, verdict.RuleServerWarning, text, text[strings.Index(text, "; use ")+2:]), true
 	case aboutAddress.MatchString(text):
 		return s.Finding(field, verdict.Warning, verdict.RuleAddress, text, "write it in the form that the message shows"), true
 	}

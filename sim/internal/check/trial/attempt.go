@@ -1,10 +1,10 @@
 package trial
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -50,14 +50,17 @@ func edited(body []byte, edit func(*unstructured.Unstructured)) ([]byte, error) 
 	return json.Marshal(tree)
 }
 
+// fromAnotherCluster matches the fields of kubectl get's output that tie an object to its stored copy.
+var fromAnotherCluster = regexp.MustCompile(`"(resourceVersion|uid|managedFields)"`)
+
 // tryOwn tries the object itself.
 func (t *trial) tryOwn(ctx context.Context, e *entry) (err error) {
 	a := &attempt{subject: advice.Subject{Object: e.Object}, request: request{client: t.admin, path: e.resource.path(e.Namespace), body: e.JSON}}
 	e.own = a
-	// What kubectl get prints belongs to another cluster's copy.
-	if bytes.Contains(e.JSON, []byte(`"resourceVersion"`)) || bytes.Contains(e.JSON, []byte(`"managedFields"`)) {
+	if fromAnotherCluster.Match(e.JSON) {
 		a.request.body, err = edited(e.JSON, func(object *unstructured.Unstructured) {
 			object.SetResourceVersion("")
+			object.SetUID("")
 			object.SetManagedFields(nil)
 		})
 		if err != nil {
@@ -89,6 +92,10 @@ func (t *trial) tryOwn(ctx context.Context, e *entry) (err error) {
 func (t *trial) tryAll(ctx context.Context) error {
 	return each(ctx, t.selected(func(e *entry) bool { return e.served }), func(ctx context.Context, e *entry) error {
 		if e.own != nil {
+			// The pod comes first, since a second try of a stored workload returns no object.
+			if err := t.tryPod(ctx, e); err != nil {
+				return err
+			}
 			return t.tryUnderPolicies(ctx, e)
 		}
 		if err := t.tryOwn(ctx, e); err != nil {

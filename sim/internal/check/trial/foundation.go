@@ -44,7 +44,10 @@ func (t *trial) found(ctx context.Context) error {
 	for _, name := range []string{metav1.NamespaceDefault, metav1.NamespaceSystem, metav1.NamespacePublic, corev1.NamespaceNodeLease} {
 		present[need{namespaceKind, "", name}] = true
 	}
-	read := map[schema.GroupKind]bool{accountKind.GroupKind(): true, priorityKind.GroupKind(): true, runtimeKind.GroupKind(): true, limitKind.GroupKind(): true}
+	read := map[schema.GroupKind]bool{
+		accountKind.GroupKind(): true, priorityKind.GroupKind(): true, runtimeKind.GroupKind(): true, limitKind.GroupKind(): true,
+		{Group: schedulingv1.GroupName, Kind: "Workload"}: true,
+	}
 	readsRBAC := false
 	for _, e := range t.entries {
 		read[paramKind(e).GroupKind()] = true
@@ -91,10 +94,11 @@ func defaultAccount(namespace string) standIn {
 	return standIn{need{accountKind, namespace, "default"}, "", &corev1.ServiceAccount{}}
 }
 
-// neverStored is true of what would make the server call an address, or changes admission, even as a parameter.
+// neverStored is true of what would make the server call an address or change admission, even as a parameter,
+// and of pods, which have to wait for all the rest.
 func neverStored(e *entry) bool {
 	group := e.groupKind().Group
-	return group == admissionGroup || group == "apiregistration.k8s.io" || group == definitionKind.Group
+	return group == admissionGroup || group == "apiregistration.k8s.io" || group == definitionKind.Group || e.GroupVersionKind() == podKind
 }
 
 // persist stores an object that has passed its dry run, over any other of its name.

@@ -13,6 +13,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	"k8s.io/apiextensions-apiserver/pkg/apihelpers"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	"k8s.io/apimachinery/pkg/api/validation"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -21,6 +22,7 @@ import (
 
 	"github.com/fleetsim/fleetsim/sim/internal/check/advice"
 	"github.com/fleetsim/fleetsim/sim/internal/check/verdict"
+	"github.com/fleetsim/fleetsim/sim/internal/source"
 )
 
 var definitionKind = apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")
@@ -154,6 +156,10 @@ func (t *trial) place(context.Context) error {
 		}
 		if e.Namespace = cmp.Or(e.Namespace, metav1.NamespaceDefault); !e.resource.namespaced {
 			e.Namespace = ""
+		}
+		if problems := validation.ValidateNamespaceName(e.Namespace, false); e.resource.namespaced && len(problems) > 0 {
+			e.served = false
+			e.add("metadata.namespace", verdict.Error, verdict.RuleInvalid, "no namespace can be called "+source.Quote(e.Namespace), "use at most 63 lower-case letters, digits and dashes")
 		}
 		key := e.groupKind().Group + "/" + e.Object.ID()
 		if earlier := first[key]; earlier == nil {

@@ -65,7 +65,7 @@ metadata: {name: locked, labels: {pod-security.kubernetes.io/enforce: baseline}}
 ---
 apiVersion: v1
 kind: Namespace
-metadata: {name: default, labels: {pod-security.kubernetes.io/warn: restricted}}
+metadata: {name: default, uid: 1b4e28ba-2fa1-11d2-883f-0016d3cca427, labels: {pod-security.kubernetes.io/warn: restricted}}
 ---
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition

@@ -1,6 +1,6 @@
 # A line that ends in a comment of "SEVERITY RULE" must get that finding. No other error or warning may appear.
-apiVersion: v1
-kind: Endpoints # warning server-warning
+apiVersion: v1 # warning server-warning
+kind: Endpoints
 metadata: {name: fine}
 ---
 apiVersion: v1
