@@ -26,6 +26,7 @@ func tuneGC() bool {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return false
 	}
+	adviseHugePages()
 	retune(struct{}{})
 	return true
 }
