@@ -62,6 +62,9 @@ func (s *Server) assemble(ctx context.Context) (*assembly, error) {
 		chain.Plugins = s.policies.Registry()
 	}
 	chain.Decorators = slices.Insert(chain.Decorators, 0, admission.Decorator(admission.DecoratorFunc(timing.TimePlugin)))
+	if s.config.CallWebhook != nil {
+		chain.Decorators = slices.Insert(chain.Decorators, 0, admission.Decorator(admission.DecoratorFunc(timing.TimeWebhooks)))
+	}
 
 	config := &app.Config{Options: opts}
 	kube, resolver, initializers, err := app.CreateKubeAPIServerConfig(opts, generic, factory, storage)

@@ -1,6 +1,7 @@
 package apiserver
 
 import (
+	"net/netip"
 	"time"
 
 	"go.uber.org/zap"
@@ -32,6 +33,8 @@ type Config struct {
 	// OnAdmission is called once for each pod create that reached admission and is no dry run, admitted or not,
 	// before the response is sent. Calls are concurrent.
 	OnAdmission func(Admission)
+	// CallWebhook says whether a webhook whose URL names that loopback address may be called. Nil allows none.
+	CallWebhook func(netip.AddrPort) bool
 
 	// stockPolicyPlugins lets a test compare the timed plugins with upstream's.
 	stockPolicyPlugins bool
@@ -50,6 +53,8 @@ type Admission struct {
 	Plugins []PluginTiming
 	// Policies are those whose rules and bindings selected the pod, in the order that they ran.
 	Policies []PolicyTiming
+	// Webhooks are those that were called. They are timed only under Config.CallWebhook.
+	Webhooks []WebhookTiming
 	// Rejection is the message that the client got, or empty if the pod was created.
 	Rejection string
 }
@@ -85,6 +90,9 @@ func newAdmission(sample timing.Sample) Admission {
 	}
 	for _, policy := range sample.Policies {
 		admission.Policies = append(admission.Policies, PolicyTiming(policy))
+	}
+	for _, webhook := range sample.Webhooks {
+		admission.Webhooks = append(admission.Webhooks, WebhookTiming(webhook))
 	}
 	return admission
 }

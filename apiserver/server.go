@@ -1,5 +1,6 @@
 // Package apiserver runs etcd and the real kube-apiserver inside the calling process, with the default admission
-// chain, RBAC, no anonymous access and fresh credentials. It listens on one loopback port and dials nothing else.
+// chain, RBAC, no anonymous access and fresh credentials. It listens on one loopback port and dials nothing but
+// what its Config names.
 //
 // Feature gates belong to the process, so servers that run at the same time must agree on them.
 package apiserver

@@ -29,6 +29,9 @@ func TestBuiltInScenariosMeetTheirExpectations(t *testing.T) {
 		"mig-inference":     {"fleet.h100.count=3", "workloads.large.count=5", "workloads.medium.count=10", "workloads.small.count=15"},
 		"admission-latency": {"workloads.web.count=20", "workloads.serve.count=5"},
 	}
+	for _, name := range []string{"policies-0", "policies-1", "policies-10", "policies-50", "webhook"} {
+		smaller[name] = []string{"workloads.web.count=5"}
+	}
 	listing := start(t, "scenarios").exits(exitPassed).stdout.String()
 	for _, name := range scenarios.Names() {
 		t.Run(name, func(t *testing.T) {

@@ -111,8 +111,20 @@ type Admission struct {
 	// Count is nil on another control plane, whose admission cannot be seen.
 	Count *int `json:"count"`
 	Latency
-	Policies map[string]Policy `json:"policies"`
-	Plugins  map[string]Plugin `json:"plugins"`
+	Policies map[string]Policy  `json:"policies"`
+	Plugins  map[string]Plugin  `json:"plugins"`
+	Webhooks map[string]Webhook `json:"webhooks"`
+}
+
+// Webhook is one admission webhook's work. Each pod create counts once, however many calls it took.
+type Webhook struct {
+	Count   int `json:"count"`
+	Mutated int `json:"mutated"`
+	Denied  int `json:"denied"`
+	// Failed and Ignored count the creates that got no usable answer, under the failure policies Fail and Ignore.
+	Failed  int `json:"failed"`
+	Ignored int `json:"ignored"`
+	Latency
 }
 
 // Policy is one admission policy's work. Each pod create counts once, however many passes it took.

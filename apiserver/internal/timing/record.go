@@ -23,6 +23,7 @@ type Sample struct {
 	Chain                         time.Duration
 	Plugins                       []Plugin
 	Policies                      []Policy
+	Webhooks                      []Webhook
 	Rejection                     string
 }
 

@@ -53,11 +53,18 @@ func Problems(subject Subject, err error) (problems source.Problems) {
 	case len(problems) > 0:
 	case status.Code == http.StatusNotFound && status.Details != nil && status.Details.Kind == "namespaces":
 		problems.Add(subject.LineOf("metadata.namespace"), cause, "add a Namespace of that name to the manifests, before this object")
+	case ByWebhook(err):
+		problems.Add(subject.LineOf(""), cause, "check that the webhook is running and that its caBundle is right, or narrow its rules")
 	case status.Code < http.StatusInternalServerError || strings.Contains(status.Message, "failed to create typed"):
 		problems.Add(subject.LineOf(""), cause, "change the object as the message asks, or the policy or quota that it names")
 	}
 	return problems
 }
+
+var webhookVerdict = regexp.MustCompile(`^(Internal error occurred: )?(failed calling|admission) webhook "`)
+
+// ByWebhook says whether a webhook denied the request or failed it, either of which can come as a server error.
+func ByWebhook(err error) bool { return err != nil && webhookVerdict.MatchString(err.Error()) }
 
 func fieldCauses(status metav1.Status) (causes []metav1.StatusCause) {
 	if status.Details == nil {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/netip"
 	"time"
 
 	"go.uber.org/zap"
@@ -41,11 +42,14 @@ type Config struct {
 	StockLimits     bool
 	Profile         scheduler.Profile
 	SchedulerConfig []byte
+	// CallWebhook is that of apiserver.Config.
+	CallWebhook func(netip.AddrPort) bool
 	// Needs is completed by Start, which works out DRA and Heartbeats.
 	Needs controllers.Needs
 	// NodesFail says that the scenario silences a node at some point.
 	NodesFail  bool
 	NodeTiming models.NodeTiming
+	Staged     Staged
 	// Patience is how long a busy cluster may do nothing before it counts as stuck.
 	Patience time.Duration
 
@@ -125,7 +129,7 @@ func (c *Cluster) startServer(ctx context.Context) (err error) {
 	c.Server, err = apiserver.Start(ctx, apiserver.Config{
 		Dir: c.config.Dir, Logger: c.config.Logger, Seed: c.config.Seed, Shortcuts: c.config.Shortcuts, TrackFields: c.config.Needs.Open,
 		FeatureGates: gates, EmulatedVersion: c.config.EmulatedVersion,
-		OnWrite: c.Ledger.Wrote, OnAdmission: c.Observer.Admitted,
+		OnWrite: c.Ledger.Wrote, OnAdmission: c.Observer.Admitted, CallWebhook: c.config.CallWebhook,
 	})
 	return err
 }

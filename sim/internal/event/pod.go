@@ -80,9 +80,23 @@ type ClaimReleased struct {
 
 // Admission is the admission chain's work on one pod create.
 type Admission struct {
-	Chain    time.Duration  `json:"chainNanos"`
-	Plugins  []PluginTiming `json:"plugins,omitempty"`
-	Policies []PolicyTiming `json:"policies,omitempty"`
+	Chain    time.Duration   `json:"chainNanos"`
+	Plugins  []PluginTiming  `json:"plugins,omitempty"`
+	Policies []PolicyTiming  `json:"policies,omitempty"`
+	Webhooks []WebhookTiming `json:"webhooks,omitempty"`
+}
+
+// WebhookSuffix makes a built-in webhook's name the kind of name that Kubernetes wants. Results leave it out.
+const WebhookSuffix = ".webhooks.fleetsim.io"
+
+// WebhookTiming is one webhook's work on one pod create, summed over its calls.
+type WebhookTiming struct {
+	Name     string        `json:"name"`
+	Duration time.Duration `json:"nanos"`
+	Mutated  bool          `json:"mutated,omitempty"`
+	Denied   bool          `json:"denied,omitempty"`
+	Failed   bool          `json:"failed,omitempty"`
+	Ignored  bool          `json:"ignored,omitempty"`
 }
 
 // PluginTiming is one admission plugin's time, summed over its passes.

@@ -22,6 +22,7 @@ type Record struct {
 	Cards       *Cards `json:"cards,omitempty"`
 
 	Policy    *Named     `json:"policy,omitempty"`
+	Webhook   *Named     `json:"webhook,omitempty"`
 	Admission *Admission `json:"admission,omitempty"`
 	Request   *Request   `json:"request,omitempty"`
 

@@ -14,6 +14,7 @@ type admissionLog struct {
 	chain       []time.Duration
 	plugins     map[string]*pluginLog
 	policies    map[string]*policyLog
+	webhooks    map[string]*webhookLog
 	evaluations int64
 }
 
@@ -29,7 +30,7 @@ type policyLog struct {
 
 // newAdmissionLog keeps no samples unless timed: the virtual clock reports no latencies.
 func newAdmissionLog(timed bool) admissionLog {
-	return admissionLog{timed: timed, plugins: map[string]*pluginLog{}, policies: map[string]*policyLog{}}
+	return admissionLog{timed: timed, plugins: map[string]*pluginLog{}, policies: map[string]*policyLog{}, webhooks: map[string]*webhookLog{}}
 }
 
 func (l *admissionLog) policy(name string) *policyLog {
@@ -56,6 +57,9 @@ func (l *admissionLog) add(a *event.Admission) {
 		p.count++
 		l.sample(&p.samples, t.Duration)
 	}
+	for _, t := range a.Webhooks {
+		l.addWebhook(t)
+	}
 	for _, t := range a.Policies {
 		l.evaluations += int64(t.Evaluations)
 		p := l.policy(t.Name)
@@ -78,7 +82,7 @@ func (l *admissionLog) add(a *event.Admission) {
 func (l *admissionLog) summary() result.Admission {
 	s := result.Admission{
 		Count: new(l.creates), Latency: rank(l.chain, 0).latency(),
-		Policies: map[string]result.Policy{}, Plugins: map[string]result.Plugin{},
+		Policies: map[string]result.Policy{}, Plugins: map[string]result.Plugin{}, Webhooks: l.webhookSummary(),
 	}
 	for name, p := range l.plugins {
 		s.Plugins[name] = result.Plugin{Count: p.count, Latency: rank(p.samples, 0).latency()}

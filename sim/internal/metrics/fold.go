@@ -88,6 +88,8 @@ func (f *Fold) Add(r event.Record) {
 		f.fleet.publish(*r.Cards)
 	case r.Policy != nil:
 		f.admission.policy(r.Policy.Name)
+	case r.Webhook != nil:
+		f.admission.webhook(r.Webhook.Name)
 	case r.Admission != nil:
 		f.admission.add(r.Admission)
 	case r.Request != nil:
@@ -174,9 +176,9 @@ func (f *Fold) Result() *result.Result {
 	}
 	r.Wait, r.Startup, r.Workloads = f.pods.summary(f.config.Workloads)
 	if f.config.External {
-		r.Admission = result.Admission{Policies: map[string]result.Policy{}, Plugins: map[string]result.Plugin{}}
+		r.Admission = result.Admission{Policies: map[string]result.Policy{}, Plugins: map[string]result.Plugin{}, Webhooks: map[string]result.Webhook{}}
 	}
-	r.Findings = f.findings.summary(r.Admission.Policies, f.fleet.findings())
+	r.Findings = f.findings.summary(r.Admission.Policies, append(f.fleet.findings(), f.admission.findings()...))
 	var lost float64
 	r.Faults, lost = f.faults.summary(f.now)
 	if r.GPU.AllocatedHours != nil {

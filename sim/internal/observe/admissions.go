@@ -79,5 +79,9 @@ func admissionRecord(admission apiserver.Admission) *event.Admission {
 			Matched: policy.Matched, Mutated: policy.Mutated, Denied: policy.Denied,
 		})
 	}
+	for _, webhook := range admission.Webhooks {
+		webhook.Name = strings.TrimSuffix(webhook.Name, event.WebhookSuffix)
+		record.Webhooks = append(record.Webhooks, event.WebhookTiming(webhook))
+	}
 	return record
 }

@@ -29,6 +29,11 @@ func Check(s *scenario.Scenario) error {
 	if s.Scheduler.Config != nil {
 		problems.Add(s.LineOf("scheduler.config"), "a run cannot configure another control plane's scheduler", "give that scheduler the configuration and remove it here"+embedded)
 	}
+	for _, key := range []string{"webhooks", "cluster.callWebhooks"} {
+		if s.Has(key) {
+			problems.Add(s.LineOf(key), key+" needs fleetsim's own API server", "remove it"+embedded)
+		}
+	}
 	for _, e := range s.Events {
 		if !slices.Contains(playable, e.Kind) {
 			problems.Add(e.Position, string(e.Kind)+" needs fleetsim's own nodes, and those of another control plane are run by its KWOK", "remove the event"+embedded)

@@ -36,7 +36,7 @@ func (r *run) clusterConfig() cluster.Config {
 		Profile: scheduler.Profile(s.Scheduler.Profile), SchedulerConfig: s.Scheduler.Config,
 		Needs: needsOf(s, r.Serve), NodesFail: hasEvent(s, scenario.FailNodes),
 		NodeTiming: ptr.Deref(r.NodeTiming, models.StockNodeTiming), Patience: cmp.Or(r.Patience, defaultPatience),
-		Emit: r.emit, Evicted: r.evicted,
+		Staged: r.staged, Emit: r.emit, Evicted: r.evicted, CallWebhook: r.callableWebhooks(),
 		HourlyCost: func(node, _ string) *float64 {
 			if pool, _ := s.PoolOf(node); pool != nil {
 				return pool.HourlyCost
@@ -60,7 +60,7 @@ func needsOf(s *scenario.Scenario, open bool) controllers.Needs {
 			needs.Kinds.Insert(apply.KindOf(object))
 		}
 	}
-	needs.NodeTaints = hasEvent(s, scenario.FailNodes) || needs.Uses("", "Node")
+	needs.NodeTaints = hasEvent(s, scenario.FailNodes) || slices.ContainsFunc(s.Manifests, isStage) || needs.Uses("", "Node")
 	needs.DeviceTaints = hasEvent(s, scenario.TaintDevices) || needs.Uses(resourcev1.GroupName, "ResourceSlice", "DeviceTaintRule")
 	for _, pool := range s.Fleet {
 		needs.NodeTaints = needs.NodeTaints || slices.ContainsFunc(pool.Taints, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectNoExecute })

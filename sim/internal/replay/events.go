@@ -25,6 +25,8 @@ func (r *run) act(ctx context.Context, e timeline.Event) (err error) {
 		err = r.applyNow(ctx, e.Action.Apply, &action)
 	case scenario.Delete:
 		err = r.deleteNow(ctx, e.Action.Delete, &action)
+	case scenario.FailWebhook, scenario.RecoverWebhook:
+		action.Detail = r.changeWebhook(e.Action)
 	default:
 		if action, err = r.fleet.Act(ctx, e.Action); err != nil {
 			var problems source.Problems

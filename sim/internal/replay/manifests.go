@@ -14,6 +14,7 @@ import (
 	"github.com/fleetsim/fleetsim/sim/internal/apply"
 	"github.com/fleetsim/fleetsim/sim/internal/event"
 	"github.com/fleetsim/fleetsim/sim/internal/manifest"
+	"github.com/fleetsim/fleetsim/sim/internal/scenario"
 	"github.com/fleetsim/fleetsim/sim/internal/source"
 )
 
@@ -47,7 +48,7 @@ func (r *run) applyPodMakers(ctx context.Context) error {
 }
 
 func (r *run) applyOne(ctx context.Context, object manifest.Object, problems *source.Problems) error {
-	if apply.CallsOut(object) {
+	if r.skips(object) {
 		return nil
 	}
 	r.cluster.Observer.Step()
@@ -58,7 +59,7 @@ func (r *run) applyOne(ctx context.Context, object manifest.Object, problems *so
 		// Its pods take their place in the queue before the next object's.
 		return r.cluster.Ledger.Wait(ctx)
 	}
-	if strings.HasSuffix(object.Kind, "PolicyBinding") || object.Kind == "Namespace" {
+	if strings.HasSuffix(object.Kind, "PolicyBinding") || scenario.IsWebhookConfiguration(object) || object.Kind == "Namespace" {
 		// These decide how the objects after them are admitted.
 		if err := r.catchUp(ctx); err != nil {
 			return err
@@ -110,7 +111,7 @@ func (r *run) tryLaterManifests(ctx context.Context, problems *source.Problems) 
 	}
 	for i, object := range r.Scenario.Applied() {
 		atStart := i < len(r.Scenario.Manifests)
-		if apply.CallsOut(object) || atStart && !apply.MakesPods(object) {
+		if r.skips(object) || atStart && !apply.MakesPods(object) {
 			continue
 		}
 		err := r.applier.Try(ctx, object)
@@ -150,7 +151,7 @@ func (r *run) deleteNow(ctx context.Context, objects []manifest.Object, action *
 	for _, object := range objects {
 		found, err := r.applier.Exists(ctx, object), error(nil)
 		switch {
-		case !found && !apply.CallsOut(object):
+		case !found && !r.skips(object):
 			r.cluster.Observer.Find("noEffect", fmt.Sprintf("%s: there was no %s to delete", object.Position, object.ID()))
 		case found && apply.KindOf(object) == apply.Node:
 			err = r.fleet.Remove(ctx, []string{object.Name}, action)

@@ -27,6 +27,9 @@ func (r *run) prepare(ctx context.Context) (err error) {
 	if err := r.checkSettings(); err != nil {
 		return err
 	}
+	if err := r.startWebhooks(); err != nil {
+		return err
+	}
 	if r.cluster, err = r.startCluster(ctx); err != nil {
 		return r.blameSettings(err)
 	}
@@ -55,7 +58,7 @@ func (r *run) setUp(ctx context.Context) error {
 	// Each step adds the problems that it finds, so that they are reported together.
 	var problems source.Problems
 	for _, step := range []func(context.Context, *source.Problems) error{
-		r.applyManifests, r.applyGenerated, r.enforce, r.tryLaterManifests, r.tryWorkloads, r.tryPools,
+		r.registerWebhooks, r.applyManifests, r.applyGenerated, r.enforce, r.tryLaterManifests, r.tryWorkloads, r.tryPools, r.startStages,
 	} {
 		if err := step(ctx, &problems); err != nil {
 			return err

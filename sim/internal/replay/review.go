@@ -49,7 +49,9 @@ func (r *run) reviewManifests() {
 			r.cluster.Observer.Find(kind, fmt.Sprintf("%s: %s %s", object.Position, object.ID(), what))
 		}
 		switch kind := apply.KindOf(object); {
-		case apply.CallsOut(object):
+		case r.skips(object) && scenario.IsWebhookConfiguration(object):
+			find("skippedObject", "was skipped, because the simulator calls no address found in a manifest; for a webhook on loopback, set cluster.callWebhooks")
+		case r.skips(object):
 			find("skippedObject", "was skipped, because the simulator calls no address found in a manifest")
 		case apply.Unattended(object) && (!r.Serve || kind.Kind == "HorizontalPodAutoscaler"):
 			find("inertObject", "was stored, but the controller that acts on it does not run here")

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	corelisters "k8s.io/client-go/listers/core/v1"
 
 	"github.com/fleetsim/fleetsim/sim/internal/apply"
 	"github.com/fleetsim/fleetsim/sim/internal/clock"
@@ -20,6 +21,7 @@ import (
 	"github.com/fleetsim/fleetsim/sim/internal/remote"
 	"github.com/fleetsim/fleetsim/sim/internal/scenario"
 	"github.com/fleetsim/fleetsim/sim/internal/timeline"
+	"github.com/fleetsim/fleetsim/sim/internal/webhook"
 )
 
 // Job is one run. A process can do only one, since upstream keeps its gates and queues globally.
@@ -54,6 +56,10 @@ type run struct {
 	fleet    *fleet.Fleet
 	restarts restarts
 	finished finishedPods
+	staged   cluster.Staged
+	// webhooks are the built-in ones, which read namespaces.
+	webhooks   map[string]*webhook.Server
+	namespaces corelisters.NamespaceLister
 
 	// acting is held by whatever changes the fleet, since on the real clock several things can.
 	acting sync.Mutex

@@ -8,6 +8,8 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fleetsim/fleetsim/sim/internal/apply"
 )
 
 // burstClients is how many requests are open at once for pods that arrive together.
@@ -46,5 +48,5 @@ func (r *run) create(ctx context.Context, pod *corev1.Pod) error {
 // refused tells the server's verdict on an object from a failure to reach one.
 func refused(err error) bool {
 	var status apierrors.APIStatus
-	return errors.As(err, &status) && status.Status().Code < 500 && !apierrors.IsTooManyRequests(err)
+	return apply.ByWebhook(err) || errors.As(err, &status) && status.Status().Code < 500 && !apierrors.IsTooManyRequests(err)
 }

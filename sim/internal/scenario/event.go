@@ -22,6 +22,7 @@ type Event struct {
 	RecoverNodes   *NodeSet          `json:",omitempty"`
 	DrainNodes     *NodeSet          `json:",omitempty"`
 	ScaleFleet     *Scale            `json:",omitempty"`
+	Webhook        *WebhookChange    `json:",omitempty"`
 	Apply          []manifest.Object `json:",omitempty"`
 	Delete         []manifest.Object `json:",omitempty"`
 	Expect         []Expectation     `json:",omitempty"`

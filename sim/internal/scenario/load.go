@@ -36,6 +36,7 @@ func Parse(name string, data []byte, baseDir string, options Options) (*Scenario
 		p.checkReferences()
 		p.checkLimits()
 		p.checkObjects()
+		p.checkOwnWebhooks()
 		p.checkFeatures()
 	}
 	if err := append(p.Problems, p.manifests.Problems...).Err(); err != nil {
@@ -103,7 +104,7 @@ func (p *parser) scenario(v *source.Value) {
 	const what = "the scenario"
 	p.refuseUnsupported(v, "images")
 	p.Mapping(v, what, "apiVersion", "kind", "name", "description", "clock", "seed", "until", "audit",
-		"cluster", "scheduler", "fleet", "manifests", "workloads", "events", "expect", "plan")
+		"cluster", "scheduler", "fleet", "manifests", "webhooks", "workloads", "events", "expect", "plan")
 	source.Choice(&p.Reader, p.Require(v, what, "apiVersion", apiVersion), "", apiVersion)
 	source.Choice(&p.Reader, p.Require(v, what, "kind", "Scenario"), "", "Scenario")
 
@@ -124,6 +125,7 @@ func (p *parser) scenario(v *source.Value) {
 	p.scheduler(v.Get("scheduler"))
 	p.fleet(v.Get("fleet"))
 	s.Manifests = p.objects(v.Get("manifests"))
+	p.webhooks(v.Get("webhooks"))
 	p.workloads(v.Get("workloads"))
 	for _, item := range p.List(v.Get("events")) {
 		p.event(item)
@@ -146,7 +148,7 @@ func (p *parser) refuseUnsupported(v *source.Value, keys ...string) bool {
 }
 
 func (p *parser) cluster(v *source.Value) {
-	p.Mapping(v, "cluster", "featureGates", "emulatedVersion", "clientLimits", "shortcuts")
+	p.Mapping(v, "cluster", "featureGates", "emulatedVersion", "clientLimits", "shortcuts", "callWebhooks")
 	version := v.Get("emulatedVersion")
 	if version != nil {
 		version.Text = strings.TrimPrefix(version.Text, "v")
@@ -155,6 +157,7 @@ func (p *parser) cluster(v *source.Value) {
 		EmulatedVersion: source.Choice(&p.Reader, version, "1.36", "1.33", "1.34", "1.35", "1.36"),
 		ClientLimits:    source.Choice(&p.Reader, v.Get("clientLimits"), LiftedLimits, LiftedLimits, StockLimits),
 		Shortcuts:       p.Bool(v.Get("shortcuts"), true),
+		CallWebhooks:    p.Bool(v.Get("callWebhooks"), false),
 		Gates:           map[string]Gate{},
 	}
 	for _, gate := range p.Entries(v.Get("featureGates")) {
@@ -220,11 +223,13 @@ func (p *parser) file(v *source.Value) (path string, data []byte, ok bool) {
 	return path, data, err == nil
 }
 
-// objects reads a list of files, folders and inline objects.
+// objects reads a list of files, folders, library policies and inline objects.
 func (p *parser) objects(v *source.Value) []manifest.Object {
 	var objects []manifest.Object
 	for _, item := range source.OneOrMore(v) {
-		if item.Kind == source.Map || item.Kind == source.List {
+		if isLibraryItem(item) {
+			objects = append(objects, p.libraryObjects(item)...)
+		} else if item.Kind == source.Map || item.Kind == source.List {
 			objects = append(objects, p.manifests.Objects(item)...)
 		} else if path := p.path(item); path != "" {
 			objects = append(objects, p.manifests.Load(path, item.Position)...)

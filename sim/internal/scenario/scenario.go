@@ -24,6 +24,7 @@ type Scenario struct {
 	Scheduler Scheduler
 	Fleet     []Pool
 	Manifests []manifest.Object
+	Webhooks  []Webhook
 	Workloads []Workload
 	Events    []Event
 	Expect    []Expectation
@@ -61,6 +62,8 @@ type Cluster struct {
 	EmulatedVersion string // "1.33" to "1.36"
 	ClientLimits    ClientLimits
 	Shortcuts       bool
+	// CallWebhooks applies the manifests' webhooks, and lets the API server call them on loopback.
+	CallWebhooks bool
 }
 
 // Gate is the setting of one feature gate.

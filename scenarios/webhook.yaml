@@ -1,0 +1,22 @@
+# policies-0, policies-1, policies-10, policies-50 and webhook put the same load on the same fleet. Each has a
+# cluster to itself, because every policy in a cluster is matched against every pod. Judge any two with:
+#   fleetsim compare policies-1 webhook --metric 'admission.p*Ms'
+apiVersion: fleetsim/v1
+kind: Scenario
+name: webhook
+description: What admission costs when an HTTPS webhook does the work of policies-1.
+
+fleet:
+- {name: cpu, count: 10}
+
+# On loopback a call crosses no network. Add your own cluster's round trip with --set webhooks.rival.delay=2ms.
+webhooks:
+- {name: rival, library: security-defaults}
+
+# 300 pods in 10 seconds. A P99 rests on the slowest three, so raise the count, or use --repeat, to steady it.
+workloads:
+- {name: web, count: 300, arrival: {rate: 30/s}}
+
+expect:
+- pods.running == pods.submitted && admission.count == pods.submitted
+- admission.webhooks.rival.mutated == pods.submitted
