@@ -24,12 +24,14 @@ func (c *Cluster) newNodes() error {
 	}
 	c.kubelet, err = nodes.NewKubelet(nodes.KubeletConfig{
 		Client: client, Informers: c.Ledger.Informers(c.shared, "kubelet"), Clock: c.Clock, OnError: c.nodeError,
+		LeavesAlone: c.config.Staged.ownsPodsOf,
 	})
 	if err != nil {
 		return err
 	}
 	c.kwok, err = nodes.StartKWOK(c.life, nodes.KWOKConfig{
 		Client: config, Leases: c.heartbeats(), RenewInterval: c.config.NodeTiming.GracePeriod * 2 / 5, OnError: c.nodeError,
+		KeepNotReady: c.config.Staged.actsOnNodes(),
 	})
 	return err
 }

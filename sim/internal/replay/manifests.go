@@ -48,7 +48,7 @@ func (r *run) applyPodMakers(ctx context.Context) error {
 }
 
 func (r *run) applyOne(ctx context.Context, object manifest.Object, problems *source.Problems) error {
-	if r.skips(object) {
+	if r.skips(object) || isStage(object) {
 		return nil
 	}
 	r.cluster.Observer.Step()

@@ -27,6 +27,9 @@ func (r *run) prepare(ctx context.Context) (err error) {
 	if err := r.checkSettings(); err != nil {
 		return err
 	}
+	if err := r.readStages(); err != nil {
+		return err
+	}
 	if err := r.startWebhooks(); err != nil {
 		return err
 	}

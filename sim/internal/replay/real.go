@@ -87,6 +87,8 @@ func (p *realPlayer) awaited() string {
 		return "the timeline"
 	case p.cluster.Clock.Pending() > 0:
 		return "a timer"
+	case p.staged.Any():
+		return "KWOK's stages"
 	}
 	return p.cluster.Awaited()
 }
