@@ -45,6 +45,8 @@ type KubeletConfig struct {
 	// concurrently. If it is nil, errors are logged.
 	OnError func(error)
 
+	// Seed fixes the choice of user ID blocks.
+	Seed     int64
 	Registry host.Registry
 	// Settings describes a node. If it is nil, all have the defaults.
 	Settings func(node string) host.Settings

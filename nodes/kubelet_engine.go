@@ -29,7 +29,7 @@ func (k *Kubelet) newEngine(config KubeletConfig) {
 		k.events.StartRecordingToSink(&coreclient.EventSinkImpl{Interface: k.client.CoreV1().Events("")})
 	}
 	engine := podsync.Config{
-		Registry: config.Registry, Settings: config.Settings, Compare: config.Order, AwaitNodeStatus: k.stepped,
+		Seed: config.Seed, Registry: config.Registry, Settings: config.Settings, Compare: config.Order, AwaitNodeStatus: k.stepped,
 		PodChanged:  func(pod *corev1.Pod) { k.queue.Add(cache.MetaObjectToName(pod)) },
 		NodeChanged: func(node string) { k.queue.Add(cache.ObjectName{Name: node}) },
 		Report: func(report host.Report) {

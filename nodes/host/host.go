@@ -12,6 +12,7 @@ import (
 const (
 	DefaultBytesPerSecond = 1 << 30
 	DefaultDiskBytes      = 10 << 40
+	DefaultIDsPerPod      = 1 << 16
 )
 
 // Settings is one node's runtime, link and disk. The zero value is a default node.
@@ -23,6 +24,19 @@ type Settings struct {
 	DiskBytes     int64
 	// Preloaded images, by ImageName, are on the disk from the start.
 	Preloaded []string
+
+	NoUserNamespaces bool
+	// IDsPerPod is a multiple of DefaultIDsPerPod.
+	IDsPerPod int64
+}
+
+// IDBlocks counts the blocks of that size in a node's pool of user IDs, which leaves one out at each end.
+func IDBlocks(size int64) int64 { return 1<<32/size - 2 }
+
+// IDs is the host's user and group IDs that a pod's own map to, from its ID 0.
+type IDs struct {
+	First int64 `json:"first"`
+	Count int64 `json:"count"`
 }
 
 // Registry serves every image. One that it does not list is on every node, and takes no room.
@@ -40,7 +54,8 @@ type Image struct {
 	Missing  bool
 	Failures int
 	// Pinned keeps the image from garbage collection.
-	Pinned bool
+	Pinned     bool
+	RunsAsRoot bool
 }
 
 // ImageName spells a reference as a runtime stores it, so nginx is docker.io/library/nginx:latest.
@@ -65,6 +80,8 @@ type Report struct {
 	Pulled     *Stored `json:"pulled,omitempty"`
 	Collected  *Stored `json:"collected,omitempty"`
 	FailedPull string  `json:"failedPull,omitempty"`
+	// IDs is the pod's user namespace.
+	IDs *IDs `json:"ids,omitempty"`
 }
 
 // Event is a Kubernetes Event, in the kubelet's words.

@@ -5,10 +5,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	podutil "k8s.io/kubernetes/pkg/api/v1/pod"
 )
 
 // Progress is how far a pod has got that has yet to start all its containers.
 type Progress struct {
+	HasSandbox bool
+	// Blocked is why it has none, if that is more than a matter of time.
+	Blocked string
 	Started sets.Set[string]
 	// Waiting holds the containers that were tried and could not start.
 	Waiting map[string]corev1.ContainerStateWaiting
@@ -16,7 +20,9 @@ type Progress struct {
 
 // Starting is the status of such a pod. For a pod that already has it, it returns an equal one.
 func Starting(pod *corev1.Pod, sandbox Sandbox, progress *Progress, now time.Time) corev1.PodStatus {
-	sandbox.StartedAt = now
+	if sandbox.StartedAt = now; !progress.HasSandbox {
+		sandbox.PodIP = ""
+	}
 	status := started(pod, sandbox)
 	status.Phase = corev1.PodPending
 	// The default state of convertToAPIContainerStatuses (pkg/kubelet/kubelet_pods.go).
@@ -38,5 +44,9 @@ func Starting(pod *corev1.Pod, sandbox Sandbox, progress *Progress, now time.Tim
 			}
 		}
 	}
-	return withConditions(pod, status, true, now)
+	status = withConditions(pod, status, progress.HasSandbox, now)
+	// A kubelet says this only in an event, and most runs store none.
+	i, _ := podutil.GetPodCondition(&status, corev1.PodReadyToStartContainers)
+	status.Conditions[i].Message = progress.Blocked
+	return status
 }

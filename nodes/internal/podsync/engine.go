@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"time"
@@ -21,6 +22,7 @@ import (
 
 // Config joins an Engine to a cluster. Its functions must not call back into the Engine.
 type Config struct {
+	Seed     int64
 	Registry host.Registry
 	Settings func(node string) host.Settings
 	// Compare orders the pods that one Decide takes in.
@@ -58,6 +60,7 @@ type machine struct {
 	failed    bool
 	disk      disk
 	puller    puller
+	random    *rand.Rand
 }
 
 // resident is a pod that the engine follows.
@@ -67,6 +70,7 @@ type resident struct {
 	view    View
 	gone    bool
 	startup startup
+	ids     *host.IDs
 	said    sets.Set[host.Event]
 }
 
@@ -88,7 +92,7 @@ func New(config Config) *Engine {
 
 // Concerns says whether a bound pod needs the engine. Any other can start at once.
 func (e *Engine) Concerns(pod *corev1.Pod) bool {
-	return pod.Status.Phase != corev1.PodRunning && e.usesListedImage(pod)
+	return pod.Status.Phase != corev1.PodRunning && (e.usesListedImage(pod) || wantsUserNamespace(pod) || e.hasRootProblem(pod))
 }
 
 // View gives the pod's state. If the pod holds news, it goes to the inbox instead, and PodChanged follows Decide.
@@ -248,6 +252,7 @@ func (e *Engine) machine(name string) *machine {
 		s := &m.settings
 		s.BytesPerSecond = cmp.Or(s.BytesPerSecond, host.DefaultBytesPerSecond)
 		s.DiskBytes, s.ParallelPulls = cmp.Or(s.DiskBytes, host.DefaultDiskBytes), cmp.Or(s.ParallelPulls, 1)
+		s.IDsPerPod = cmp.Or(s.IDsPerPod, host.DefaultIDsPerPod)
 		e.machines[name] = m
 		e.preload(m)
 	}

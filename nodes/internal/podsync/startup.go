@@ -17,6 +17,9 @@ const relistPeriod = time.Second
 
 // startup is a pod's way through SyncPod (pkg/kubelet/kuberuntime/kuberuntime_manager.go).
 type startup struct {
+	hasSandbox bool
+	// blocked is why it has none.
+	blocked  string
 	started  sets.Set[string]
 	waiting  map[string]corev1.ContainerStateWaiting
 	backOffs map[string]*backOff
@@ -39,7 +42,14 @@ type obstacle = corev1.ContainerStateWaiting
 
 func (e *Engine) begin(r *resident) {
 	r.startup = startup{started: sets.New[string](), waiting: map[string]obstacle{}, backOffs: map[string]*backOff{}}
-	e.pass(r)
+	e.createSandbox(r)
+}
+
+// block keeps a pod from its sandbox.
+func (e *Engine) block(r *resident, reason, message string) {
+	r.startup.blocked = message
+	e.event(r, corev1.EventTypeWarning, reason, "%s", message)
+	e.showProgress(r)
 }
 
 // pass goes once over what the pod still lacks: each image volume, then each container.
@@ -100,6 +110,8 @@ func (e *Engine) startContainers(r *resident, i int, failedVolumes map[string]*o
 	e.ensureImage(r, c.Image, c.ImagePullPolicy, func(problem *obstacle) {
 		if problem != nil {
 			e.event(r, corev1.EventTypeWarning, "Failed", "Error: %s", problem.Reason)
+		} else if problem = e.rootProblem(r.pod, c); problem != nil {
+			e.event(r, corev1.EventTypeWarning, "Failed", "Error: %s", problem.Message)
 		}
 		then(problem)
 	})
@@ -149,7 +161,8 @@ func (e *Engine) reconsider(m *machine) {
 }
 
 func (e *Engine) showProgress(r *resident) {
-	r.view.Progress = &podstatus.Progress{Started: r.startup.started.Clone(), Waiting: maps.Clone(r.startup.waiting)}
+	s := &r.startup
+	r.view.Progress = &podstatus.Progress{HasSandbox: s.hasSandbox, Blocked: s.blocked, Started: s.started.Clone(), Waiting: maps.Clone(s.waiting)}
 	e.config.PodChanged(r.pod)
 }
 
