@@ -116,7 +116,9 @@ func TestAgainst(t *testing.T) {
 		assert.NotNil(t, r.Throughput.PodsPerSecond)
 		assert.Equal(t, new(15), r.Request.Count)
 
-		assert.Equal(t, result.Admission{Policies: map[string]result.Policy{}, Plugins: map[string]result.Plugin{}}, r.Admission)
+		assert.Nil(t, r.Admission.Count)
+		assert.Zero(t, r.Admission.Latency)
+		assert.Empty(t, r.Admission.Policies)
 		assert.Zero(t, r.Counts)
 		assert.Nil(t, r.Scheduler.Attempts)
 		assert.Nil(t, r.PeakMemoryBytes)
@@ -140,6 +142,18 @@ func TestAgainst(t *testing.T) {
 			}
 		}
 		assert.Equal(t, 6, mutated, "the policy is in force for the first pod")
+	})
+
+	t.Run("the cluster's own controllers evict for a taint and a drain, and the pods are replaced", func(t *testing.T) {
+		before := inventory(t, s)
+		r, err := sim.Run(ctx, againstFile, options("manifests=[]", "fleet.gpu.count=2", "fleet.gpu.gpu.count=1",
+			"workloads=[{name: long, count: 2, restart: true, gpu: {count: 1}}]",
+			`events=[{after: long, taintDevices: {node: gpu-0, key: example.com/xid, effect: NoExecute}}, {after: long, drainNodes: {names: [gpu-1]}}]`))
+		require.NoError(t, err)
+		assert.Equal(t, result.Pods{Submitted: 4, Evicted: 2, Pending: 2}, r.Pods)
+		require.Len(t, r.Faults, 2)
+		assert.Equal(t, []int{1, 1}, []int{r.Faults[0].PodsEvicted, r.Faults[1].PodsEvicted})
+		assert.Equal(t, before, inventory(t, s))
 	})
 
 	t.Run("an interrupted run cleans up", func(t *testing.T) {
@@ -197,7 +211,7 @@ func TestAgainst(t *testing.T) {
 		"a node's name cannot be taken":            {"fleet=[{name: gpu, count: 1}, {name: metal, count: 1}]", "the cluster has node metal-0 already"},
 		"a manifest cannot change an object":       {"manifests=[{apiVersion: v1, kind: Namespace, metadata: {name: default, labels: {a: b}}}]", "the cluster has Namespace/default already"},
 		"an event cannot delete an object":         {"events=[{at: 1s, delete: [{apiVersion: v1, kind: ConfigMap, metadata: {name: settings}}]}]", "the cluster has ConfigMap/settings already"},
-		"a pod cannot be pinned to another's node": {"workloads.long.template={spec: {nodeName: metal-0}}", "metal-0"},
+		"a pod cannot be pinned to another's node": {"workloads.long.template={spec: {nodeName: metal-0}}", "nodeName metal-0 is not a node of the scenario"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			before := inventory(t, s)

@@ -25,7 +25,7 @@ const (
 // gate judges stored results with the default metrics and tolerances, as a CI job with a stored
 // baseline does. That is harder than interleaved runs, and lets two comparisons share one base.
 func (b *bench) gate(ctx context.Context) ([]row, error) {
-	plain := b.burst("whole", 20, 150).with("gate")
+	plain := b.burst("whole", 30, 240).with("gate")
 	policies, err := b.calibrate(ctx, plain)
 	if err != nil {
 		return nil, err

@@ -24,7 +24,7 @@ type benchCase struct {
 	name string
 	// seconds is about what it takes by itself on two cores. Cases share the runs that they have in common.
 	seconds int
-	// timed is false if other work on the machine cannot change its figures.
+	// timed is false if its result is no speed, and so does not need a quiet machine.
 	timed   bool
 	about   string
 	measure func(*bench, context.Context) ([]row, error)
@@ -32,18 +32,19 @@ type benchCase struct {
 
 var cases = []benchCase{
 	{"launch", 50, true, "launch to 1,000 Ready whole-GPU nodes, against stock", (*bench).launch},
-	{"whole-1000", 110, true, "a burst on 1,000 whole-GPU nodes, against stock", (*bench).whole1000},
+	{"whole-1000", 100, true, "a burst on 1,000 whole-GPU nodes, against stock", (*bench).whole1000},
 	{"mig-100", 90, true, "a burst on 100 MIG nodes, against stock", (*bench).mig100},
 	{"profiles", 60, true, "the indexed profile against the stock profile on 100 MIG nodes", (*bench).profiles},
 	{"packed", 40, true, "the packed profile against indexed on 100 MIG nodes", (*bench).packed},
-	{"churn", 80, true, "churn on a fleet that is 90% full, whole and MIG, against filling it", (*bench).churn},
-	{"virtual-span", 45, true, "the same events over 30 days and over an hour", (*bench).virtualSpan},
-	{"virtual-speed", 40, true, "the virtual clock against the real one on 1,000 nodes", (*bench).virtualSpeed},
-	{"mig-1000", 200, true, "1,000 MIG nodes: speed against 100, and memory against stock", (*bench).mig1000},
-	{"mig-2000", 70, true, "memory on 2,000 MIG nodes", (*bench).mig2000},
-	{"whole-5000", 200, true, "20,000 pods on 5,000 whole-GPU nodes, against 2,000 on 500", (*bench).whole5000},
+	{"churn", 60, true, "churn on a fleet that is 90% full, whole and MIG, against filling it", (*bench).churn},
+	{"virtual-span", 35, true, "the same events over 30 days and over an hour", (*bench).virtualSpan},
+	{"virtual-speed", 30, true, "the virtual clock against the real one on 1,000 nodes", (*bench).virtualSpeed},
+	{"mig-1000", 80, true, "a burst on 1,000 MIG nodes, against 100", (*bench).mig1000},
+	{"whole-5000", 160, true, "20,000 pods on 5,000 whole-GPU nodes, against 2,000 on 500", (*bench).whole5000},
 	{"idle-5000", 120, true, "5,000 idle nodes stay Ready on their leases", (*bench).idle5000},
 	{"gate", 480, true, "false alarms and catches of `fleetsim compare`", (*bench).gate},
+	{"mig-1000-memory", 380, false, "memory on 1,000 MIG nodes, against stock", (*bench).mig1000Memory},
+	{"mig-2000", 120, false, "memory on 2,000 MIG nodes", (*bench).mig2000},
 	{"backlog", 50, false, "scheduling attempts per departure with 5,000 pods waiting", (*bench).backlog},
 	{"nodes", 150, false, "nodes that each profile needs for the same wait on a MIG mix", (*bench).nodes},
 	{"alibaba", 400, false, "GPUs allocated on Alibaba's trace, seeds 42 to 44 (needs -traces)", (*bench).alibaba},

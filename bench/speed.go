@@ -90,16 +90,23 @@ func (b *bench) mig1000(ctx context.Context) ([]row, error) {
 	if err != nil {
 		return nil, err
 	}
-	rows := []row{speedRow("1,000 MIG nodes: speed", "1,000 nodes", large, "100 nodes", small, 0.8)}
+	return []row{speedRow("1,000 MIG nodes: speed", "1,000 nodes", large, "100 nodes", small, 0.8)}, nil
+}
+
+func (b *bench) mig1000Memory(ctx context.Context) ([]row, error) {
+	large, err := b.run(ctx, b.migBurst(1000))
+	if err != nil {
+		return nil, err
+	}
 	// More pods or more time could only raise the stock stack's peak.
 	stock, err := b.runStock(ctx, b.burst("mig", 1000, slowPods).with("capped", "until=15s"), true)
 	if err != nil {
-		return rows, err
+		return nil, err
 	}
 	stockGiB := float64(stock.memoryBytes) / gibibyte
 	figures := fmt.Sprintf("fleetsim %s GiB (%d pods); stock %s GiB (%d of %d pods running, cut off at %.0f s)",
 		number(memoryGiB(large)), large.Pods.Running, number(stockGiB), stock.Pods.Running, stock.Pods.Submitted, stock.SimulatedSeconds)
-	return append(rows, row{"1,000 MIG nodes: memory", figures, memoryGiB(large) / stockGiB, "×", atMost(0.6)}), nil
+	return []row{{"1,000 MIG nodes: memory", figures, memoryGiB(large) / stockGiB, "×", atMost(0.6)}}, nil
 }
 
 func memoryRow(what string, r *result.Result, limitGiB float64) row {
