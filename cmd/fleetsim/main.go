@@ -64,6 +64,7 @@ fits; 2 bad input or usage; 3 the simulator itself failed; 130 interrupted.`,
 	root.AddCommand(newUpCommand(abort), newStatusCommand(), newSchedulerCommand())
 	root.AddCommand(newPlanCommand(), newReportCommand())
 	root.AddCommand(newCheckCommand(abort), newPoliciesCommand())
+	root.AddCommand(newImportCommand())
 	return root
 }
 

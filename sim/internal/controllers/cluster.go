@@ -29,7 +29,7 @@ func (s *Set) clusterControllers() []builder {
 		{"node-controller", true, s.nodeLifecycle},
 		{"node-controller", s.NodeTaints && !s.Virtual, s.nodeTaintEviction},
 		{"namespace-controller", s.Uses("", "Namespace") && !s.Virtual, s.namespaces},
-		{"resource-claim-controller", s.DRA, s.resourceClaims},
+		{"resource-claim-controller", s.DRA && !s.Restores, s.resourceClaims},
 		{deviceTaintEviction, s.DRA && s.DeviceTaints && enabled(features.DRADeviceTaints), s.deviceTaintEviction},
 		{"podgroup-protection-controller", enabled(features.GenericWorkload), s.podGroupProtection},
 	}

@@ -33,6 +33,8 @@ type Needs struct {
 	Heartbeats bool
 	// Open says that outside clients can make objects of any kind.
 	Open bool
+	// Restores says that pods are put back before their claims, which the claim controller must not see.
+	Restores bool
 }
 
 // Config joins the controllers to a cluster.

@@ -28,6 +28,7 @@ import (
 // Call it once the manifests' custom resources are defined, with the cluster settled.
 func (s *Set) StartDiscovering(ctx context.Context) error {
 	err := s.build(ctx, []builder{
+		{"resource-claim-controller", s.DRA && s.Restores, s.resourceClaims},
 		{"generic-garbage-collector", true, s.garbageCollector},
 		{"resourcequota-controller", s.Uses("", "ResourceQuota"), s.quota},
 	})

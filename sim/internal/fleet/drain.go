@@ -16,6 +16,7 @@ import (
 	podapi "k8s.io/kubernetes/pkg/api/v1/pod"
 
 	"github.com/fleetsim/fleetsim/sim/internal/event"
+	"github.com/fleetsim/fleetsim/sim/internal/importer/snapshot"
 	"github.com/fleetsim/fleetsim/sim/internal/observe"
 	"github.com/fleetsim/fleetsim/sim/internal/scenario"
 	"github.com/fleetsim/fleetsim/sim/internal/watch"
@@ -75,7 +76,8 @@ func (f *Fleet) drain(ctx context.Context, set *scenario.NodeSet, action *event.
 	for _, name := range names {
 		var pods []drainee
 		for _, pod := range f.podsOn(name) {
-			if owner := metav1.GetControllerOf(pod); owner == nil || owner.Kind != "DaemonSet" {
+			imported, _ := snapshot.Owner(pod)
+			if owner := metav1.GetControllerOf(pod); (owner == nil || owner.Kind != "DaemonSet") && imported != "DaemonSet" && imported != "Node" {
 				pods = append(pods, drainee{Identity: f.cluster.Observer.Identify(pod), pod: pod})
 			}
 		}

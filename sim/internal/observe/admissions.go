@@ -31,8 +31,8 @@ func (o *Observer) Admitted(admission apiserver.Admission) {
 func (o *Observer) countsAsAttempt(admission apiserver.Admission) bool {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if o.frozen || admission.Rejection == "" {
-		return !o.frozen
+	if o.frozen || o.restoring || admission.Rejection == "" {
+		return !o.frozen && !o.restoring
 	}
 	if o.expected[cache.NewObjectName(admission.Namespace, admission.Name)] != nil {
 		return true

@@ -43,6 +43,8 @@ type Observer struct {
 
 	mu     sync.Mutex
 	frozen bool
+	// restoring is set while an imported cluster is put back.
+	restoring bool
 	// pending holds the latest state of each pod that has neither started nor ended.
 	pending  map[*pod]*corev1.Pod
 	alive    int
@@ -106,6 +108,13 @@ func follow[T any](o *Observer, informer cache.SharedIndexInformer, changed func
 			changed(before, after)
 		}
 	})
+}
+
+// Restoring says whether pods and claims are an imported cluster's, whose arrival measures nothing.
+func (o *Observer) Restoring(restoring bool) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.restoring = restoring
 }
 
 // Freeze stops the log from following the cluster any further.

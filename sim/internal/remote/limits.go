@@ -26,6 +26,9 @@ func Check(s *scenario.Scenario) error {
 	if s.Clock == scenario.VirtualClock {
 		problems.Add(s.LineOf("clock"), "another control plane cannot be put on the virtual clock", "add --set clock=real"+embedded)
 	}
+	if s.Has("import") {
+		problems.Add(s.LineOf("import"), "an imported cluster cannot be restored onto another control plane", "remove it"+embedded)
+	}
 	if s.Scheduler.Config != nil {
 		problems.Add(s.LineOf("scheduler.config"), "a run cannot configure another control plane's scheduler", "give that scheduler the configuration and remove it here"+embedded)
 	}

@@ -52,6 +52,7 @@ func hasEvent(s *scenario.Scenario, kind scenario.EventKind) bool {
 
 func needsOf(s *scenario.Scenario, open bool) controllers.Needs {
 	needs := controllers.Needs{Kinds: sets.New[schema.GroupKind](), Open: open}
+	needs.Restores = len(s.Import.Objects) > 0
 	for _, object := range s.Applied() {
 		needs.Kinds.Insert(apply.KindOf(object))
 	}

@@ -36,6 +36,9 @@ func (r *run) applyManifests(ctx context.Context, problems *source.Problems) err
 }
 
 func (r *run) applyPodMakers(ctx context.Context) error {
+	if err := r.resumeImport(ctx); err != nil {
+		return err
+	}
 	var problems source.Problems
 	for _, object := range r.Scenario.Manifests {
 		if apply.MakesPods(object) {
@@ -109,7 +112,7 @@ func (r *run) tryLaterManifests(ctx context.Context, problems *source.Problems) 
 			definesKinds = definesKinds || object.Kind == "CustomResourceDefinition"
 		}
 	}
-	for i, object := range r.Scenario.Applied() {
+	for i, object := range r.Scenario.Applied()[len(r.Scenario.Import.Objects):] {
 		atStart := i < len(r.Scenario.Manifests)
 		if r.skips(object) || atStart && !apply.MakesPods(object) {
 			continue

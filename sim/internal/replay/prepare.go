@@ -39,6 +39,9 @@ func (r *run) prepare(ctx context.Context) (err error) {
 	if r.applier, err = apply.New(r.cluster.AdminConfig); err != nil {
 		return err
 	}
+	if r.fleet, err = fleet.New(r.cluster, r.Scenario, r.catchUp, r.followUpSoon); err != nil {
+		return err
+	}
 	r.stage("applying the manifests")
 	if err := r.setUp(ctx); err != nil || r.ValidateOnly {
 		return err
@@ -54,6 +57,9 @@ func (r *run) setUp(ctx context.Context) error {
 				return fmt.Errorf("creating DeviceClass %s: %w", class.Name, err)
 			}
 		}
+	}
+	if err := r.restoreImport(ctx); err != nil {
+		return err
 	}
 	if err := createNamespaces(ctx, r.cluster.Admin, r.timeline.Namespaces); err != nil {
 		return err
@@ -158,11 +164,8 @@ func blame(problems *source.Problems, subject apply.Subject, err error) error {
 	return nil
 }
 
-func (r *run) buildFleet(ctx context.Context) (err error) {
+func (r *run) buildFleet(ctx context.Context) error {
 	c := r.cluster
-	if r.fleet, err = fleet.New(c, r.Scenario, r.catchUp, r.followUpSoon); err != nil {
-		return err
-	}
 	if err := r.finished.watch(c); err != nil {
 		return err
 	}

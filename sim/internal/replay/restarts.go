@@ -67,6 +67,7 @@ func (r *run) followUpEvictions(ctx context.Context) (acted bool, err error) {
 		r.cluster.ExplainEviction(eviction)
 		from, ok := r.restarts.take(cache.NewObjectName(eviction.Namespace, eviction.Name))
 		if !ok {
+			r.restored.vacate(eviction.Identity)
 			continue
 		}
 		pod := from.track.Pod(from.index)
@@ -74,8 +75,9 @@ func (r *run) followUpEvictions(ctx context.Context) (acted bool, err error) {
 		r.restarts.remember(pod, from.arrival, from.restarts+1)
 		r.cluster.Observer.Submit(pod, eviction.Workload, eviction.ID, r.cluster.Clock.Elapsed())
 		if acted, err = true, r.create(ctx, pod); err != nil {
-			break
+			return acted, err
 		}
 	}
-	return acted, err
+	replaced, err := r.replaceRestored(ctx)
+	return acted || replaced, err
 }

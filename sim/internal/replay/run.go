@@ -55,6 +55,7 @@ type run struct {
 	applier  *apply.Applier
 	fleet    *fleet.Fleet
 	restarts restarts
+	restored restoredPods
 	finished finishedPods
 	staged   cluster.Staged
 	// webhooks are the built-in ones, which read namespaces.

@@ -39,6 +39,7 @@ func (p *parser) checkObjects() {
 			}
 		}
 	}
+	apply(p.s.Import.Objects)
 	apply(p.s.Manifests)
 	for _, i := range p.s.eventOrder() {
 		apply(p.s.Events[i].Apply)

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"slices"
 	"time"
 
 	resourcev1 "k8s.io/api/resource/v1"
@@ -100,9 +101,9 @@ func (e *Event) Taint() *DeviceTaint {
 	return e.UntaintDevices
 }
 
-// Applied lists every object that the scenario applies: its manifests, then those of its events.
+// Applied lists every object that the scenario applies: its import, its manifests, then those of its events.
 func (s *Scenario) Applied() []manifest.Object {
-	objects := append([]manifest.Object(nil), s.Manifests...)
+	objects := slices.Concat(s.Import.Objects, s.Manifests)
 	for _, event := range s.Events {
 		objects = append(objects, event.Apply...)
 	}

@@ -104,7 +104,7 @@ func (p *parser) scenario(v *source.Value) {
 	const what = "the scenario"
 	p.refuseUnsupported(v, "images")
 	p.Mapping(v, what, "apiVersion", "kind", "name", "description", "clock", "seed", "until", "audit",
-		"cluster", "scheduler", "fleet", "manifests", "webhooks", "workloads", "events", "expect", "plan")
+		"cluster", "scheduler", "import", "fleet", "manifests", "webhooks", "workloads", "events", "expect", "plan")
 	source.Choice(&p.Reader, p.Require(v, what, "apiVersion", apiVersion), "", apiVersion)
 	source.Choice(&p.Reader, p.Require(v, what, "kind", "Scenario"), "", "Scenario")
 
@@ -123,6 +123,7 @@ func (p *parser) scenario(v *source.Value) {
 	}
 	p.cluster(v.Get("cluster"))
 	p.scheduler(v.Get("scheduler"))
+	p.imported(v.Get("import"))
 	p.fleet(v.Get("fleet"))
 	s.Manifests = p.objects(v.Get("manifests"))
 	p.webhooks(v.Get("webhooks"))

@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -127,7 +128,7 @@ func splitOrdinal(name string) (prefix string, index int, ok bool) {
 // GPUSpecs lists the kinds of cards in the fleet, as gpu.Request.Demand wants them. An empty pool
 // counts too, since it may grow.
 func (s *Scenario) GPUSpecs() []gpu.Spec {
-	var specs []gpu.Spec
+	specs := slices.Clone(s.Import.Cards)
 	for i := range s.Fleet {
 		specs = append(specs, s.Fleet[i].gpuSpecs()...)
 	}

@@ -22,6 +22,7 @@ type Scenario struct {
 	Audit     Audit
 	Cluster   Cluster
 	Scheduler Scheduler
+	Import    Import
 	Fleet     []Pool
 	Manifests []manifest.Object
 	Webhooks  []Webhook
