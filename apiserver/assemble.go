@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/apiserver/pkg/admission"
+	"k8s.io/apiserver/pkg/authentication/authenticator"
 	"k8s.io/apiserver/pkg/authentication/request/bearertoken"
 	"k8s.io/apiserver/pkg/authentication/request/union"
 	"k8s.io/apiserver/pkg/authentication/user"
@@ -155,7 +156,9 @@ func (s *Server) genericConfig(opts options.CompletedOptions) (*genericapiserver
 			return nil, nil, nil, err
 		}
 	}
-	c.Authentication.Authenticator = union.New(bearertoken.New(&s.tokens), c.Authentication.Authenticator)
+	// A TokenReview accepts only a token that names an audience.
+	tokens := authenticator.WrapAudienceAgnosticToken(c.Authentication.APIAudiences, &s.tokens)
+	c.Authentication.Authenticator = union.New(bearertoken.New(tokens), c.Authentication.Authenticator)
 	c.EffectiveVersion = releaseVersion{c.EffectiveVersion}
 	return c, factory, storage, nil
 }
