@@ -58,6 +58,8 @@ type ClaimAllocated struct {
 	Claim   string   `json:"claim"`
 	Pods    []PodID  `json:"pods,omitempty"`
 	Devices []Device `json:"devices,omitempty"`
+	// Namespace is charged for the devices.
+	Namespace string `json:"namespace"`
 	// Plugin marks cards taken from a device plugin, which involves no ResourceClaim.
 	Plugin bool `json:"plugin,omitempty"`
 }

@@ -63,7 +63,7 @@ func (o *Observer) claimInUse(object *resourcev1.ResourceClaim) {
 		state = &claim{}
 		o.claims[object.UID] = state
 	}
-	record := &event.ClaimAllocated{Claim: string(object.UID)}
+	record := &event.ClaimAllocated{Claim: string(object.UID), Namespace: object.Namespace}
 	name := ""
 	for _, user := range object.Status.ReservedFor {
 		p := o.podByUID(object.Namespace, user.Name, user.UID)
@@ -115,7 +115,7 @@ func (o *Observer) takePluginCards(p *pod, object *corev1.Pod) {
 			p.Namespace, p.Name, gpu.ResourceName, node.Name, o.pluginUse[node.Name], pluginCards(node))}})
 	}
 	o.Emit(event.Record{ClaimAllocated: &event.ClaimAllocated{
-		Claim: string(object.UID), Pods: []event.PodID{p.ID}, Plugin: true,
+		Claim: string(object.UID), Namespace: object.Namespace, Pods: []event.PodID{p.ID}, Plugin: true,
 		Devices: []event.Device{{Source: PluginSource(node.Name), Name: gpu.ResourceName, Parts: p.pluginCards * gpu.PartsPerCard}},
 	}})
 }
