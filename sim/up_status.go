@@ -40,6 +40,13 @@ func (c *Cluster) Settle(ctx context.Context) error {
 
 // Status describes the running cluster whose kubeconfig Up wrote, in this process or another.
 func Status(ctx context.Context, kubeconfig string) (*result.Status, error) {
+	return withServed(kubeconfig, "status", func(config *rest.Config) (*result.Status, error) {
+		return ask[result.Status](ctx, config, replay.StatusPath)
+	})
+}
+
+// withServed sends a request to the cluster of a kubeconfig, provided that it is a simulated one.
+func withServed[T any](kubeconfig, subject string, send func(*rest.Config) (T, error)) (none T, _ error) {
 	const fix = "give the file that a running `fleetsim up --kubeconfig FILE` wrote"
 	loaded, err := clientcmd.LoadFromFile(kubeconfig)
 	var config *rest.Config
@@ -47,19 +54,19 @@ func Status(ctx context.Context, kubeconfig string) (*result.Status, error) {
 		config, err = clientcmd.NewDefaultClientConfig(*loaded, nil).ClientConfig()
 	}
 	if err != nil {
-		return nil, badInput(kubeconfig, "cannot be used as a kubeconfig: "+err.Error(), fix)
+		return none, badInput(kubeconfig, "cannot be used as a kubeconfig: "+err.Error(), fix)
 	}
 	if !isLoopback(config.Host) || config.BearerToken == "" {
-		return nil, badInput(kubeconfig, config.Host+" is not a simulated cluster", fix)
+		return none, badInput(kubeconfig, config.Host+" is not a simulated cluster", fix)
 	}
-	status, err := ask[result.Status](ctx, &rest.Config{Host: config.Host, BearerToken: config.BearerToken, TLSClientConfig: config.TLSClientConfig}, replay.StatusPath)
+	reply, err := send(&rest.Config{Host: config.Host, BearerToken: config.BearerToken, TLSClientConfig: config.TLSClientConfig})
 	switch {
 	case errors.Is(err, syscall.ECONNREFUSED):
-		return nil, badInput(kubeconfig, "no cluster is up at "+config.Host, fix)
+		return none, badInput(kubeconfig, "no cluster is up at "+config.Host, fix)
 	case apierrors.IsNotFound(err), apierrors.IsUnauthorized(err), apierrors.IsForbidden(err):
-		return nil, badInput(kubeconfig, fmt.Sprintf("%s gives no status: %v", config.Host, err), fix)
+		return none, badInput(kubeconfig, fmt.Sprintf("%s gives no %s: %v", config.Host, subject, err), fix)
 	}
-	return status, err
+	return reply, err
 }
 
 // WriteStatus writes a status for a terminal.

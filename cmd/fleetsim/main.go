@@ -61,7 +61,7 @@ fits; 2 bad input or usage; 3 the simulator itself failed; 130 interrupted.`,
 		SilenceUsage:  true,
 	}
 	root.AddCommand(newRunCommand(abort), newValidateCommand(abort), newCompareCommand(abort), newScenariosCommand(), newVersionCommand())
-	root.AddCommand(newUpCommand(abort), newStatusCommand(), newSchedulerCommand())
+	root.AddCommand(newUpCommand(abort), newStatusCommand(), newEndpointsCommand(), newSchedulerCommand())
 	root.AddCommand(newPlanCommand(), newReportCommand())
 	root.AddCommand(newCheckCommand(abort), newPoliciesCommand())
 	root.AddCommand(newImportCommand())

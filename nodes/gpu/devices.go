@@ -110,7 +110,7 @@ func (s Spec) cardAttributes(node string, card int) attributes {
 	rootBus := 0x10 + 4*root
 	a := attributes{
 		"type":                            text("gpu"),
-		"uuid":                            text("GPU-" + uuid(node, cardName(card))),
+		"uuid":                            text(CardUUID(node, card)),
 		"productName":                     text(m.ProductName),
 		"brand":                           text("Nvidia"),
 		"driverVersion":                   version("580.126.20"),

@@ -55,6 +55,9 @@ func (p *realPlayer) serve() error {
 	}
 	p.keepOpen(p.dispatch)
 
+	if err := p.serveEndpoints(); err != nil {
+		return err
+	}
 	c.Server.Handle(StatusPath, answer(p.status))
 	c.Server.Handle(SettledPath, answer(p.settled))
 	admin := c.Server.NetworkConfig("fleetsim:user", user.SystemPrivilegedGroup)
