@@ -4,11 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/informers"
 	"k8s.io/client-go/kubernetes"
@@ -224,6 +226,9 @@ func (k *Kubelet) nodeChanged(before, after *corev1.Node) {
 		if before == nil && k.engine.AddNode(after.Name) {
 			k.askForDecision()
 		}
+	case after != nil && !maps.EqualFunc(before.Status.Allocatable, after.Status.Allocatable, resource.Quantity.Equal):
+		k.engine.Recheck(after.Name)
+		k.askForDecision()
 	}
 }
 

@@ -29,7 +29,7 @@ func (k *Kubelet) newEngine(config KubeletConfig) {
 		k.events.StartRecordingToSink(&coreclient.EventSinkImpl{Interface: k.client.CoreV1().Events("")})
 	}
 	engine := podsync.Config{
-		Seed: config.Seed, Registry: config.Registry, Settings: config.Settings, Compare: config.Order, AwaitNodeStatus: k.stepped,
+		Seed: config.Seed, Registry: config.Registry, Settings: config.Settings, Compare: config.Order, AwaitNodeStatus: k.stepped, Node: k.nodeAndPods,
 		PodChanged:  func(pod *corev1.Pod) { k.queue.Add(cache.MetaObjectToName(pod)) },
 		NodeChanged: func(node string) { k.queue.Add(cache.ObjectName{Name: node}) },
 		Report: func(report host.Report) {
@@ -46,6 +46,20 @@ func (k *Kubelet) newEngine(config KubeletConfig) {
 		engine.Compare = byCreation
 	}
 	k.engine = podsync.New(engine)
+}
+
+func (k *Kubelet) nodeAndPods(name string) (node *corev1.Node, pods []*corev1.Pod) {
+	node, _ = k.nodes.Get(name) // a lister fails only for what is absent
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if m := k.machines[name]; m != nil {
+		for key := range m.pods {
+			if pod, err := k.pods.Pods(key.Namespace).Get(key.Name); err == nil && pod.Spec.NodeName == name {
+				pods = append(pods, pod)
+			}
+		}
+	}
+	return node, pods
 }
 
 // byCreation is the order in which a kubelet takes a batch of pods (HandlePodAdditions in pkg/kubelet/kubelet.go).

@@ -79,7 +79,7 @@ func (k *Kubelet) advance(ctx context.Context, key cache.ObjectName, pod *corev1
 	}
 	if !running && view.Progress == nil {
 		run.startedAt = now
-		return k.writeStatus(ctx, pod, run, podstatus.Running(pod, k.sandbox(pod, node, run), now))
+		return k.writeStatus(ctx, pod, run, k.currentStatus(pod, node, run, view, now))
 	}
 	switch ending, at, ends := k.nextEnding(pod, run); {
 	case !ends:
@@ -97,11 +97,14 @@ func (k *Kubelet) advance(ctx context.Context, key cache.ObjectName, pod *corev1
 	return k.writeStatus(ctx, pod, run, status)
 }
 
-func (k *Kubelet) currentStatus(pod *corev1.Pod, node *corev1.Node, run *podRun, view podsync.View, now time.Time) corev1.PodStatus {
-	if view.Progress != nil {
-		return podstatus.Starting(pod, k.sandbox(pod, node, run), view.Progress, now)
+func (k *Kubelet) currentStatus(pod *corev1.Pod, node *corev1.Node, run *podRun, view podsync.View, now time.Time) (status corev1.PodStatus) {
+	if sandbox := k.sandbox(pod, node, run); view.Progress != nil {
+		status = podstatus.Starting(pod, sandbox, view.Progress, now)
+	} else {
+		status = podstatus.Running(pod, sandbox, now)
 	}
-	return podstatus.Running(pod, k.sandbox(pod, node, run), now)
+	view.Size.Apply(&status, now)
+	return status
 }
 
 // nextEnding picks the earlier of the pod's duration, which counts once it runs, and its deadline, which counts from admission.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/distribution/reference"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // What a node has unless its Settings say otherwise.
@@ -81,7 +82,31 @@ type Report struct {
 	Collected  *Stored `json:"collected,omitempty"`
 	FailedPull string  `json:"failedPull,omitempty"`
 	// IDs is the pod's user namespace.
-	IDs *IDs `json:"ids,omitempty"`
+	IDs    *IDs   `json:"ids,omitempty"`
+	Resize Resize `json:"resize,omitempty"`
+}
+
+// Resize is what became of a request to resize a pod.
+type Resize string
+
+// The outcomes. A Deferred resize can later be Applied. Refused is the API server's word, not a kubelet's.
+const (
+	Applied  Resize = "applied"
+	Deferred Resize = "deferred"
+	Failed   Resize = "failed"
+	Refused  Resize = "refused"
+)
+
+// MemoryUseAnnotation says how much memory a pod's first container uses. No resize takes its limit that low.
+const MemoryUseAnnotation = "fleetsim.io/memory-use"
+
+// MemoryUse reads that annotation in bytes. Without a valid one, a container uses nothing.
+func MemoryUse(annotations map[string]string) int64 {
+	use, err := resource.ParseQuantity(annotations[MemoryUseAnnotation])
+	if err != nil {
+		return 0
+	}
+	return use.Value()
 }
 
 // Event is a Kubernetes Event, in the kubelet's words.

@@ -87,7 +87,9 @@ func Ended(pod *corev1.Pod, ending Ending, now time.Time) corev1.PodStatus {
 	}
 	status.InitContainerStatuses = stoppedContainers(pod.Spec.InitContainers, status.InitContainerStatuses, exitCode, finished)
 	status.ContainerStatuses = stoppedContainers(pod.Spec.Containers, status.ContainerStatuses, exitCode, finished)
-	return withConditions(pod, status, false, now)
+	status = withConditions(pod, status, false, now)
+	status.Conditions = slices.DeleteFunc(status.Conditions, isResizeCondition)
+	return status
 }
 
 // runningContainers leaves a container that has started before with its time and its restarts.

@@ -25,6 +25,8 @@ type Config struct {
 	Seed     int64
 	Registry host.Registry
 	Settings func(node string) host.Settings
+	// Node gives a node, or nil, and the pods bound to it.
+	Node func(name string) (*corev1.Node, []*corev1.Pod)
 	// Compare orders the pods that one Decide takes in.
 	Compare func(a, b *corev1.Pod) int
 	// AwaitNodeStatus makes the delayed update of a node's images a reason for time to pass.
@@ -50,6 +52,8 @@ type Engine struct {
 	left      map[types.UID]string
 	nodeNews  []func()
 	newsTaken bool
+	// touched names the nodes on which a resize may now fit.
+	touched sets.Set[string]
 }
 
 // machine is one node.
@@ -80,19 +84,23 @@ type View struct {
 	AdmittedAt time.Time
 	// Progress is nil once every container has started.
 	Progress *podstatus.Progress
+	Size     podstatus.Size
 }
 
 // New returns an engine with no pods.
 func New(config Config) *Engine {
 	return &Engine{
 		config: config, machines: map[string]*machine{}, residents: map[types.UID]*resident{},
-		seen: map[types.UID]*corev1.Pod{}, left: map[types.UID]string{},
+		seen: map[types.UID]*corev1.Pod{}, left: map[types.UID]string{}, touched: sets.New[string](),
 	}
 }
 
 // Concerns says whether a bound pod needs the engine. Any other can start at once.
 func (e *Engine) Concerns(pod *corev1.Pod) bool {
-	return pod.Status.Phase != corev1.PodRunning && (e.usesListedImage(pod) || wantsUserNamespace(pod) || e.hasRootProblem(pod))
+	if pod.Status.Phase == corev1.PodRunning {
+		return wasResized(pod)
+	}
+	return e.usesListedImage(pod) || wantsUserNamespace(pod) || e.hasRootProblem(pod)
 }
 
 // View gives the pod's state. If the pod holds news, it goes to the inbox instead, and PodChanged follows Decide.
@@ -100,7 +108,7 @@ func (e *Engine) View(pod *corev1.Pod) (view View, decided bool) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	r := e.residents[pod.UID]
-	if r == nil || r.pod.Generation != pod.Generation {
+	if r == nil || r.pod.Generation != pod.Generation || r.announced(pod) {
 		e.seen[pod.UID] = pod
 		return View{}, false
 	}
@@ -112,12 +120,19 @@ func (e *Engine) Leave(node string, uid types.UID) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	delete(e.seen, uid)
-	if e.residents[uid] == nil {
+	if e.residents[uid] == nil && !e.machines[node].hasDeferredResize() {
 		return false
 	}
 	e.left[uid] = node
 	return true
 }
+
+func (m *machine) hasDeferredResize() bool {
+	return m != nil && slices.ContainsFunc(m.residents, func(r *resident) bool { return r.view.Size.Pending != nil })
+}
+
+// Recheck says that a node's allocatable resources have changed.
+func (e *Engine) Recheck(node string) { e.tell(node, func(*machine) {}) }
 
 // SetFailed stalls a node's downloads, or lets them go on.
 func (e *Engine) SetFailed(node string, failed bool) {
@@ -154,6 +169,7 @@ func (e *Engine) tell(node string, news func(*machine)) {
 	e.nodeNews = append(e.nodeNews, func() {
 		if m := e.machines[node]; m != nil {
 			news(m)
+			e.touched.Insert(node)
 		}
 	})
 }
@@ -176,6 +192,12 @@ func (e *Engine) Decide(now time.Time) bool {
 		e.take(pod)
 	}
 	clear(e.seen)
+	for _, node := range sets.List(e.touched) {
+		if m := e.machines[node]; m != nil {
+			e.retryResizes(m)
+		}
+	}
+	clear(e.touched)
 	e.runUntil(now)
 	return e.newsTaken
 }
@@ -212,7 +234,8 @@ func (e *Engine) Next() (awaited, earliest time.Time) {
 
 func (e *Engine) takeLeavers() {
 	var leavers []*resident
-	for uid := range e.left {
+	for uid, node := range e.left {
+		e.touched.Insert(node)
 		if r := e.residents[uid]; r != nil {
 			leavers = append(leavers, r)
 		}
@@ -227,13 +250,22 @@ func (e *Engine) takeLeavers() {
 func (e *Engine) take(pod *corev1.Pod) {
 	defer e.config.PodChanged(pod)
 	if r := e.residents[pod.UID]; r != nil {
-		r.pod = pod
+		e.touched.Insert(pod.Spec.NodeName)
+		if r.pod = pod; r.announced(pod) {
+			e.actuate(r)
+		}
 		return
 	}
 	m := e.machine(pod.Spec.NodeName)
-	r := &resident{pod: pod, machine: m, view: View{AdmittedAt: e.now}}
+	size := podstatus.AsReported(pod)
+	r := &resident{pod: pod, machine: m, view: View{AdmittedAt: e.now, Size: podstatus.Size{Allocated: size, Actual: size}}}
 	e.residents[pod.UID], m.residents = r, append(m.residents, r)
-	e.begin(r)
+	if size != pod {
+		e.touched.Insert(m.name)
+	}
+	if pod.Status.Phase != corev1.PodRunning {
+		e.begin(r)
+	}
 }
 
 func (e *Engine) release(r *resident) {

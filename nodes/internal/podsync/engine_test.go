@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 
@@ -36,8 +37,21 @@ func newRig(t *testing.T, config podsync.Config, settings host.Settings) *rig {
 	config.Compare = func(a, b *corev1.Pod) int { return cmp.Compare(a.Name, b.Name) }
 	config.Report = func(report host.Report) { r.reports = append(r.reports, report) }
 	config.PodChanged, config.NodeChanged = func(*corev1.Pod) {}, func(string) {}
+	config.Node = r.node
 	r.Engine = podsync.New(config)
 	return r
+}
+
+// node has 8 CPUs and room for 20 pods.
+func (r *rig) node(name string) (node *corev1.Node, pods []*corev1.Pod) {
+	node = &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{corev1.LabelOSStable: "linux"}}}
+	node.Status.Allocatable = corev1.ResourceList{"cpu": resource.MustParse("8"), "memory": resource.MustParse("64Gi"), "pods": resource.MustParse("20")}
+	for _, pod := range r.pods {
+		if pod.Spec.NodeName == name {
+			pods = append(pods, pod)
+		}
+	}
+	return node, pods
 }
 
 func newPod(name, node string, edits ...func(*corev1.Pod)) *corev1.Pod {
