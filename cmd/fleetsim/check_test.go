@@ -71,7 +71,7 @@ func TestCheckFindsEachProblemAtItsLine(t *testing.T) {
 	}{
 		{"what the release refuses or retires", "upgrade", map[string][]string{
 			"ip-address":  {"fix: write 172.16.0.9\n", "write 198.51.100.0/25 for the network, or 198.51.100.77/32"},
-			"removed-api": {"removed in 1.25; fix: use apiVersion: batch/v1,"},
+			"removed-api": {"removed in 1.25; fix: use apiVersion: batch/v1,", "removed in 1.26; fix: use apiVersion: autoscaling/v2,"},
 			"host-users":  {"DaemonSet/kube-system/proxy: cannot take hostUsers: false, because of hostNetwork", "CronJob/default/nightly: could take"},
 		}},
 		{"objects that come before what they need", "dependencies", map[string][]string{"refused": {"exceeded quota: cards"}}},
@@ -125,9 +125,14 @@ apiVersion: scheduling.k8s.io/v1alpha2
 kind: Workload
 metadata: {name: job}
 spec: {podGroupTemplates: [{name: all, schedulingPolicy: {gang: {minCount: 2}}}]}
+---
+apiVersion: resource.k8s.io/v1beta2
+kind: DeviceTaintRule
+metadata: {name: drain}
+spec: {deviceSelector: {driver: gpu.example.com}, taint: {key: example.com/bad, effect: NoExecute}}
 `)
 	assert.Contains(t, said(checked(t, exitFailed, gang), "unserved-api"), "--feature-gates GenericWorkload=true")
-	assert.Empty(t, checked(t, exitPassed, gang, "--feature-gates", "GenericWorkload=true").Findings)
+	assert.Empty(t, checked(t, exitPassed, gang, "--feature-gates", "GenericWorkload=true,DRADeviceTaintRules=true").Findings)
 }
 
 func TestCheckFlagsFlawedPolicies(t *testing.T) {

@@ -42,6 +42,10 @@ apiVersion: batch/v1beta1 # error removed-api
 kind: CronJob
 metadata: {name: old}
 ---
+apiVersion: autoscaling/v2beta2 # error removed-api
+kind: HorizontalPodAutoscaler
+metadata: {name: old}
+---
 apiVersion: policy/v1beta1 # error removed-api
 kind: PodSecurityPolicy
 metadata: {name: older}

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/version"
+	apiversion "k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/kubernetes/scheme"
 
 	"github.com/fleetsim/fleetsim/sim/internal/check/verdict"
@@ -75,6 +76,10 @@ func Unserved(object manifest.Object, release string, served []schema.GroupVersi
 			neighbours = append(neighbours, other.Kind)
 		}
 	}
+	slices.SortFunc(homes, func(a, b schema.GroupVersionKind) int {
+		return cmp.Or(apiversion.CompareKubeAwareVersionStrings(b.Version, a.Version), cmp.Compare(a.Group, b.Group))
+	})
+	slices.Sort(neighbours)
 	if i := slices.IndexFunc(homes, func(home schema.GroupVersionKind) bool { return home.Group == kind.Group }); i > 0 {
 		homes = homes[i:]
 	}

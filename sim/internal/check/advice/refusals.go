@@ -171,10 +171,15 @@ func fixForAddress(message string) string {
 	return fmt.Sprintf("write %s for the network, or %s/128 for the one address", network, ip)
 }
 
-// Warning words a warning of the server. It gives false for those that another rule tells better.
-func Warning(s Subject, text string) (verdict.Finding, bool) {
+var deprecatedAPI = regexp.MustCompile(`^\S+ \w+ is deprecated in v(\d\.\d{1,2})\+`)
+
+// Warning words a warning of that release's server. It gives false for those that another rule tells better.
+func Warning(s Subject, text, release string) (verdict.Finding, bool) {
 	field := leadingField.FindString(text)
-	switch {
+	switch since := deprecatedAPI.FindStringSubmatch(text); {
+	// Without linker flags k8s.io/apiserver/pkg/endpoints/installer.go knows no version, and warns of future deprecations too.
+	case since != nil && !Reached(release, since[1]):
+		return verdict.Finding{}, false
 	case strings.HasSuffix(field, ".gitRepo"), strings.HasPrefix(text, "spec.externalIPs is deprecated"):
 		return verdict.Finding{}, false
 	case strings.HasPrefix(text, "would violate PodSecurity"):

@@ -129,7 +129,7 @@ func (t *trial) record(e *entry, a *attempt) {
 		if a.subject.PodPrefix != "" && slices.ContainsFunc(e.own.warnings, func(own string) bool { return strings.HasSuffix(own, text) }) {
 			continue
 		}
-		if finding, ok := advice.Warning(a.subject, text); ok {
+		if finding, ok := advice.Warning(a.subject, text, t.release()); ok {
 			findings = append(findings, finding)
 		}
 	}

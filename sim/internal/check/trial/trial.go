@@ -77,7 +77,7 @@ type trial struct {
 	entries     []*entry
 
 	resources map[schema.GroupVersionKind]resource
-	// kinds lists the keys of resources, with each group's preferred version first.
+	// kinds lists the keys of resources.
 	kinds []schema.GroupVersionKind
 	// custom holds the kinds that the input defines.
 	custom   map[schema.GroupKind]bool
