@@ -36,6 +36,8 @@ type Result struct {
 	Counts     Counts              `json:"counts"`
 	Workloads  map[string]Workload `json:"workloads"`
 
+	VolumeClaims map[string]VolumeClaim `json:"volumeClaims"`
+
 	Pending      []Pending     `json:"pending"`
 	Faults       []Fault       `json:"faults"`
 	Audit        Audit         `json:"audit"`

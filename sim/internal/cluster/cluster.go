@@ -149,6 +149,11 @@ func (c *Cluster) startComponents() (err error) {
 	if err != nil {
 		return err
 	}
+	if controllers.TracksVolumeUse() {
+		if err := c.Observer.WatchVolumeClaims(c.Ledger.Informers(c.shared, "observer")); err != nil {
+			return err
+		}
+	}
 	if err := c.controllers.Start(c.life); err != nil {
 		return err
 	}

@@ -34,8 +34,12 @@ import (
 // which every test of an operator would have to wait out.
 const discoveryPeriod = 5 * time.Second
 
-// openControllers change no figure of a replay, but charts and operators count on them.
+// TracksVolumeUse says whether claims get the condition Unused, for which the volume controllers run.
+func TracksVolumeUse() bool { return enabled(features.PersistentVolumeClaimUnusedSinceTime) }
+
+// openControllers are those that charts and operators count on. A replay needs at most those for volumes.
 func (s *Set) openControllers() []builder {
+	volumes := s.Open || TracksVolumeUse()
 	return []builder{
 		{"clusterrole-aggregation-controller", s.Open, s.roleAggregation},
 		{"root-ca-cert-publisher", s.Open, s.rootCertificates},
@@ -46,10 +50,10 @@ func (s *Set) openControllers() []builder {
 		{"pod-garbage-collector", s.Open, s.orphanedPods},
 		{"endpoint-controller", s.Open, s.endpoints},
 		{"endpointslice-controller", s.Open, s.endpointSlices},
-		{"persistent-volume-binder", s.Open, s.volumeBinder},
-		{"ephemeral-volume-controller", s.Open, s.ephemeralVolumes},
-		{"pvc-protection-controller", s.Open, s.volumeClaimProtection},
-		{"pv-protection-controller", s.Open, s.volumeProtection},
+		{"persistent-volume-binder", volumes, s.volumeBinder},
+		{"ephemeral-volume-controller", volumes, s.ephemeralVolumes},
+		{"pvc-protection-controller", volumes, s.volumeClaimProtection},
+		{"pv-protection-controller", volumes, s.volumeProtection},
 		{"resourcepoolstatusrequest-controller", s.Open && s.DRA && enabled(features.DRAResourcePoolStatus), s.poolStatus},
 	}
 }

@@ -34,6 +34,8 @@ type Record struct {
 	ClaimAllocated *ClaimAllocated `json:"claimAllocated,omitempty"`
 	ClaimReleased  *ClaimReleased  `json:"claimReleased,omitempty"`
 
+	VolumeClaim *VolumeClaim `json:"volumeClaim,omitempty"`
+
 	Action     *Action     `json:"action,omitempty"`
 	Backlog    *Backlog    `json:"backlog,omitempty"`
 	Checkpoint *Checkpoint `json:"checkpoint,omitempty"`

@@ -44,6 +44,7 @@ type Fold struct {
 	admission admissionLog
 	requests  []time.Duration
 	faults    faultLog
+	upgrade   upgradeLog
 	findings  findingLog
 	series    series
 }
@@ -57,6 +58,7 @@ func New(config Config) *Fold {
 		claims:    map[string][]event.Device{},
 		admission: newAdmissionLog(!config.Virtual),
 		faults:    newFaultLog(),
+		upgrade:   newUpgradeLog(),
 		findings:  newFindingLog(),
 		series:    series{step: time.Millisecond},
 	}
@@ -115,6 +117,8 @@ func (f *Fold) Add(r event.Record) {
 		f.judged = true
 	case r.Finding != nil:
 		f.findings.add(*r.Finding)
+	default:
+		f.upgrade.add(r.At, r)
 	}
 }
 
@@ -179,6 +183,7 @@ func (f *Fold) Result() *result.Result {
 		r.Admission = result.Admission{Policies: map[string]result.Policy{}, Plugins: map[string]result.Plugin{}, Webhooks: map[string]result.Webhook{}}
 	}
 	r.Findings = f.findings.summary(r.Admission.Policies, append(f.fleet.findings(), f.admission.findings()...))
+	f.upgrade.fill(r)
 	var lost float64
 	r.Faults, lost = f.faults.summary(f.now)
 	if r.GPU.AllocatedHours != nil {
