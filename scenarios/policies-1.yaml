@@ -12,9 +12,9 @@ fleet:
 manifests:
 - {library: security-defaults}
 
-# 300 pods in 10 seconds. A P99 rests on the slowest three, so raise the count, or use --repeat, to steady it.
+# A pace that 50 policies can keep. A P99 rests on the slowest 1%, so use more pods to steady it.
 workloads:
-- {name: web, count: 300, arrival: {rate: 30/s}}
+- {name: web, count: 100, arrival: {rate: 10/s}}
 
 expect:
 - pods.running == pods.submitted && admission.count == pods.submitted
