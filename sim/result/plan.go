@@ -87,6 +87,8 @@ type Probe struct {
 	// Missed lists the expectations that failed, and the audit if it did.
 	Missed  []Expectation `json:"missed,omitempty"`
 	Pending []Pending     `json:"pending,omitempty"`
+	// PendingAtSeconds is set if Pending describes that moment, when the queue was longest, in place of the end.
+	PendingAtSeconds *float64 `json:"pendingAtSeconds,omitempty"`
 }
 
 // Percentile returns the 50th, 90th or 99th percentile, and otherwise the maximum.

@@ -6,6 +6,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/fleetsim/fleetsim/sim/internal/report"
 	"github.com/fleetsim/fleetsim/sim/internal/scenario"
@@ -67,7 +68,7 @@ func (p *Planner) Run(ctx context.Context, config Config) (*result.Plan, error) 
 		needed, ahead := p.wanted(config.Jobs)
 		if len(needed) == 0 {
 			drain()
-			return p.conclude(), nil
+			return p.explainMiss(ctx, p.conclude(), config.Runner)
 		}
 		if i := slices.IndexFunc(needed, func(r request) bool { return r.err != nil }); i >= 0 {
 			return nil, fmt.Errorf("running %s: %w", p.label(needed[i].probe), needed[i].err)
@@ -90,6 +91,35 @@ func (p *Planner) Run(ctx context.Context, config Config) (*result.Plan, error) 
 		}
 	}
 	return nil, ctx.Err()
+}
+
+// explainMiss finds the causes for a nearest miss whose queue had drained by the end, by running it again up to its worst moment.
+func (p *Planner) explainMiss(ctx context.Context, plan *result.Plan, run Runner) (*result.Plan, error) {
+	miss := plan.NearestMiss
+	if miss == nil || len(miss.Pending) > 0 || p.onRealClock() || plan.Run.Charts == nil || plan.Run.Charts.Series.LongestQueueAtSeconds == nil {
+		return plan, nil
+	}
+	d := p.designs[slices.IndexFunc(p.designs, func(d *design) bool { return d.name == miss.Alternative })]
+	var fleet counts
+	for _, r := range d.vary {
+		fleet = append(fleet, miss.Counts[r.Pool])
+	}
+	s, at := d.at(fleet, miss.Seed), plan.Run.Charts.Series.LongestQueueAtSeconds
+	key := d.identity.key(p.build, s) + "-worst"
+	// Rounding must not end the run just before that instant.
+	s.Until = new(time.Duration(*at*float64(time.Second)) + time.Microsecond)
+	outcome, _, _ := p.store.load(key)
+	if outcome == nil || outcome.Result == nil {
+		var err error
+		if outcome, err = run(ctx, s, nil); err == nil {
+			err = p.store.save(key, outcome)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("explaining the nearest miss: %w", err)
+		}
+	}
+	miss.Pending, miss.PendingAtSeconds = outcome.Result.Pending, at
+	return plan, nil
 }
 
 // serves is true if the outcome of r will do for the other request.

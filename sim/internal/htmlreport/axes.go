@@ -8,7 +8,7 @@ import (
 	"github.com/fleetsim/fleetsim/sim/internal/report"
 )
 
-const maxTicks = 6
+const maxTicks = 7
 
 // roundTicks marks the multiples of a round step.
 type roundTicks struct {

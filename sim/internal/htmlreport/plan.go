@@ -24,21 +24,21 @@ const hoursPerMonth = 730
 func Plan(w io.Writer, plan *result.Plan) error {
 	tables := report.TablesOfPlan(plan)
 	p := &page{Kind: "Capacity plan", Name: plan.Scenario, Description: plan.Description, Answer: report.PlanAnswer(plan), Warnings: plan.Warnings}
-	shown := "the nearest miss"
+	shown, evidence := "the nearest miss", "What was tried"
 	switch {
 	case plan.Shard != "":
 		p.Good, p.Status = true, "Shard done"
 	case plan.Found:
-		p.Good, p.Status, shown = true, "A fleet fits", "the chosen fleet"
+		p.Good, p.Status, shown, evidence = true, "A fleet fits", "the chosen fleet", "Why this size"
 		p.headline(plan)
 	default:
 		p.Status = "No fleet fits"
 	}
 	if plan.Shard == "" {
 		p.add(section{Title: "What to order", Tables: []*table{newTable(tables.Order)}})
-		p.add(section{Title: "Why the nearest miss has pods pending", Tables: []*table{newTable(tables.Pending)}})
+		p.add(section{Title: report.PendingTitle(plan), Tables: []*table{newTable(tables.Pending)}})
 		p.add(section{Title: "The alternatives", Figures: alternativeFigures(plan), Tables: []*table{newTable(tables.Alternatives)}})
-		p.add(section{Title: "Why this size", Lead: proofLead(plan), Figures: []*figure{tradeOffFigure(plan)}, Tables: []*table{newTable(tables.Proof)}})
+		p.add(section{Title: evidence, Lead: proofLead(plan), Figures: []*figure{tradeOffFigure(plan)}, Tables: []*table{newTable(tables.Proof)}})
 	}
 	if r := plan.Run; r != nil {
 		run := report.TablesOfRun(r)
@@ -54,11 +54,18 @@ func Plan(w io.Writer, plan *result.Plan) error {
 
 func (p *page) headline(plan *result.Plan) {
 	best := plan.Best
-	if ranked := report.Ranked(plan); len(ranked) > 1 && ranked[1].Best != nil && plan.Priced {
-		if next := report.Size(ranked[1].Best); next > report.Size(best) {
-			p.Details = append(p.Details, fmt.Sprintf("That is %s an hour (%s) less than the next best design, “%s”.",
-				report.Money(next-report.Size(best)), report.Percentage(100*(1-report.Size(best)/next)), ranked[1].Name))
+	var savings []string
+	for _, a := range report.Ranked(plan) {
+		if a.Best != nil && plan.Priced && report.Size(a.Best) > report.Size(best) {
+			saving := report.Size(a.Best) - report.Size(best)
+			savings = append(savings, fmt.Sprintf("%s an hour (%.0f%%) less than “%s”", report.Money(saving), 100*saving/report.Size(a.Best), a.Name))
 		}
+	}
+	if len(savings) > 2 {
+		savings = []string{savings[0], savings[len(savings)-1]}
+	}
+	if len(savings) > 0 {
+		p.Details = append(p.Details, "That is "+strings.Join(savings, ", and ")+".")
 	}
 	if note := report.SchedulerNote(plan); plan.AlternativeOf(best).NeedsScheduler {
 		p.Warnings = append([]string{note}, p.Warnings...)
@@ -67,7 +74,7 @@ func (p *page) headline(plan *result.Plan) {
 	}
 	if plan.Run != nil && len(plan.Run.Faults) > 0 {
 		first := plan.Run.Faults[0]
-		p.Details = append(p.Details, fmt.Sprintf("It was tested through %s, starting at %s with %s: %s.",
+		p.Details = append(p.Details, fmt.Sprintf("It was tested with %s, from %s into the run (%s: %s).",
 			report.Plural(len(plan.Run.Faults), "fault"), report.Seconds(first.AtSeconds), first.Kind, first.Detail))
 	}
 	p.Details = []string{strings.Join(p.Details, " ")}
@@ -157,7 +164,7 @@ func fleetPoints(plan *result.Plan) (points []*fleetPoint) {
 func tradeOffFigure(plan *result.Plan) *figure {
 	const maxPoints = 2000
 	points := fleetPoints(plan)
-	if len(points) == 0 {
+	if len(points) < 2 {
 		return nil
 	}
 	waitName := report.WaitName(plan.WaitPercentile())

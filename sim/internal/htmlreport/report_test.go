@@ -117,7 +117,7 @@ func TestALargeRunMakesASmallPage(t *testing.T) {
 func TestAPlanLeadsWithItsAnswer(t *testing.T) {
 	page := render(t, Plan, planOf("a"))
 	assert.Contains(t, page, "<h1>The cheapest fleet that meets every expectation is 4 a nodes in the design “a1” (32 GPUs), at 40.00 an hour, provided that the cluster runs")
-	assert.Contains(t, page, "That is 10.00 an hour (20%) less than the next best design")
+	assert.Contains(t, page, "That is 10.00 an hour (20%) less than “a0”.")
 	assert.Contains(t, page, "Without it, the best is 5 a nodes in the design “a0” (40 GPUs), at 50.00 an hour.")
 	assert.Contains(t, page, ">chosen</text>")
 	assert.Contains(t, page, "none fits")
@@ -143,6 +143,6 @@ func TestAxesHaveRoundTicks(t *testing.T) {
 		return texts
 	}
 	assert.Equal(t, []string{"0s", "1h", "2h", "3h", "4h"}, labels(timeTicks, 0, 4.5*3600))
-	assert.Equal(t, []string{"0s", "100ms", "200ms", "300ms"}, labels(timeTicks, -0.01, 0.32))
+	assert.Equal(t, []string{"0s", "100ms", "200ms", "300ms", "400ms"}, labels(timeTicks, -0.01, 0.42))
 	assert.Equal(t, []string{"3", "4"}, labels(countTicks, 2.5, 4.5))
 }

@@ -67,7 +67,7 @@ func SchedulerNote(p *result.Plan) string {
 	}
 	chosen := p.AlternativeOf(p.Best)
 	if !chosen.NeedsScheduler {
-		return "The answer holds with Kubernetes' own scheduler: there is nothing extra to deploy."
+		return "The answer does not depend on deploying fleetsim's scheduler."
 	}
 	note := fmt.Sprintf("The answer depends on deploying `fleetsim scheduler` with the %s profile.", chosen.SchedulerProfile)
 	for _, a := range Ranked(p) {
@@ -256,8 +256,16 @@ func missPending(p *result.Plan) table {
 		return table{}
 	}
 	t := pending(&result.Result{Pending: p.NearestMiss.Pending})
-	t.title = "Pending at the end of the nearest miss"
+	t.title = PendingTitle(p)
 	return t
+}
+
+// PendingTitle says at what moment the nearest miss had its pending pods.
+func PendingTitle(p *result.Plan) string {
+	if p.NearestMiss != nil && p.NearestMiss.PendingAtSeconds != nil {
+		return "Pending in the nearest miss at " + seconds(*p.NearestMiss.PendingAtSeconds) + ", when its queue was longest"
+	}
+	return "Pending at the end of the nearest miss"
 }
 
 func probes(p *result.Plan) table {
