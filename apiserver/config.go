@@ -23,6 +23,8 @@ type Config struct {
 	Shortcuts bool
 	// TrackFields leaves out the shortcut noManagedFields, so that server-side apply finds every conflict.
 	TrackFields bool
+	// SignerSocket, if set, is the Unix socket of a k8s.io/externaljwt service that signs service account tokens.
+	SignerSocket string
 	// Seed fixes the order of admission policies, which a real cluster leaves to chance.
 	Seed int64
 	// Logger takes etcd's logs; nil is silent. The API server logs to klog, which the caller routes.

@@ -2,9 +2,7 @@ package apiserver
 
 import (
 	"context"
-	"fmt"
 	"net"
-	"path/filepath"
 
 	utilerrors "k8s.io/apimachinery/pkg/util/errors"
 	"k8s.io/apiserver/pkg/server/dynamiccertificates"
@@ -12,7 +10,6 @@ import (
 	"k8s.io/kubernetes/pkg/controlplane/reconcilers"
 	"k8s.io/kubernetes/pkg/kubeapiserver/authorizer/modes"
 
-	"github.com/fleetsim/fleetsim/apiserver/internal/credentials"
 	"github.com/fleetsim/fleetsim/apiserver/internal/etcd"
 )
 
@@ -36,12 +33,9 @@ func (s *Server) options(ctx context.Context) (options.CompletedOptions, error) 
 	// These checks would open connections only to report that etcd, in this process, is alive.
 	o.Etcd.SkipHealthEndpoints = true
 
-	signingKey := filepath.Join(s.config.Dir, "service-accounts.key")
-	if err := credentials.WriteSigningKey(signingKey); err != nil {
-		return options.CompletedOptions{}, fmt.Errorf("writing the signing key: %w", err)
+	if err := s.chooseSigner(o); err != nil {
+		return options.CompletedOptions{}, err
 	}
-	o.ServiceAccountSigningKeyFile = signingKey
-	o.Authentication.ServiceAccounts.KeyFiles = []string{signingKey}
 	o.Authentication.ServiceAccounts.Issuers = []string{"https://kubernetes.default.svc"}
 	o.Authentication.Anonymous.Allow = false
 	o.Authorization.Modes = []string{modes.ModeRBAC}
@@ -54,7 +48,7 @@ func (s *Server) options(ctx context.Context) (options.CompletedOptions, error) 
 
 	// Complete would generate an RSA certificate for a port, so it sees none.
 	o.SecureServing.BindPort = 0
-	completed, err := o.Complete(ctx)
+	completed, err := s.complete(ctx, o)
 	if err != nil {
 		return completed, err
 	}

@@ -45,7 +45,7 @@ func Validate(ctx context.Context, name string, options Options) error {
 
 // needsServer is false only for a bare fleet: even a plain workload's pod has to pass the server's validation.
 func needsServer(s *scenario.Scenario) bool {
-	return len(s.Applied()) > 0 || len(s.Workloads) > 0 || len(s.Events) > 0 || len(s.Webhooks) > 0 || len(s.Cluster.Gates) > 0 || s.Scheduler.Config != nil
+	return len(s.Applied()) > 0 || len(s.Workloads) > 0 || len(s.Events) > 0 || len(s.Webhooks) > 0 || s.Cluster.Signer != nil || len(s.Cluster.Gates) > 0 || s.Scheduler.Config != nil
 }
 
 // load reads a file or, if there is none of that name, a built-in scenario.

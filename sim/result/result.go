@@ -37,6 +37,7 @@ type Result struct {
 	Workloads  map[string]Workload `json:"workloads"`
 
 	VolumeClaims map[string]VolumeClaim `json:"volumeClaims"`
+	Tokens       Tokens                 `json:"tokens"`
 
 	Pending      []Pending     `json:"pending"`
 	Faults       []Fault       `json:"faults"`

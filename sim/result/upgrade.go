@@ -1,5 +1,19 @@
 package result
 
+// Tokens describes a scenario's requests for service account tokens, as their client saw them.
+type Tokens struct {
+	Count  int `json:"count"`
+	Failed int `json:"failed"`
+	Latency
+	// Keys is how many different keys signed them.
+	Keys int `json:"keys"`
+	// Each token is reviewed once, and is then Verified or Refused.
+	Verified int `json:"verified"`
+	Refused  int `json:"refused"`
+	// VerifiedAcrossRotation counts those verified when another key had taken over from theirs.
+	VerifiedAcrossRotation int `json:"verifiedAcrossRotation"`
+}
+
 // VolumeClaim is the Unused condition of a PersistentVolumeClaim.
 type VolumeClaim struct {
 	Unused bool `json:"unused"`

@@ -42,8 +42,9 @@ type Config struct {
 	StockLimits     bool
 	Profile         scheduler.Profile
 	SchedulerConfig []byte
-	// CallWebhook is that of apiserver.Config.
-	CallWebhook func(netip.AddrPort) bool
+	// These are passed on to apiserver.Config.
+	CallWebhook  func(netip.AddrPort) bool
+	SignerSocket string
 	// Needs is completed by Start, which works out DRA and Heartbeats.
 	Needs controllers.Needs
 	// NodesFail says that the scenario silences a node at some point.
@@ -130,6 +131,7 @@ func (c *Cluster) startServer(ctx context.Context) (err error) {
 		Dir: c.config.Dir, Logger: c.config.Logger, Seed: c.config.Seed, Shortcuts: c.config.Shortcuts, TrackFields: c.config.Needs.Open,
 		FeatureGates: gates, EmulatedVersion: c.config.EmulatedVersion,
 		OnWrite: c.Ledger.Wrote, OnAdmission: c.Observer.Admitted, CallWebhook: c.config.CallWebhook,
+		SignerSocket: c.config.SignerSocket,
 	})
 	return err
 }

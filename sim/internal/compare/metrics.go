@@ -27,7 +27,7 @@ func defaultMetrics(virtual bool) []string {
 }
 
 var (
-	higherIsBetter = regexp.MustCompile(`^throughput\.|(^|\.)pods\.(running|succeeded)$|^gpu\.(allocatedPercent|meanAllocatedPercent|allocatedHours)$`)
+	higherIsBetter = regexp.MustCompile(`^throughput\.|^tokens\.verified|(^|\.)pods\.(running|succeeded)$|^gpu\.(allocatedPercent|meanAllocatedPercent|allocatedHours)$`)
 	// ofTheMachine is noisy on either clock, and ofTheScenario on neither.
 	ofTheMachine  = regexp.MustCompile(`^(wallSeconds|peakMemoryBytes|fleet\.readySeconds)$`)
 	ofTheScenario = regexp.MustCompile(`^(counts|pods|audit|fleet)\.|\.pods\.[a-z]+$|\.(count|unfinished|matched|mutated|denied|failed|ignored)$`)

@@ -35,6 +35,8 @@ type Record struct {
 	ClaimReleased  *ClaimReleased  `json:"claimReleased,omitempty"`
 
 	VolumeClaim *VolumeClaim `json:"volumeClaim,omitempty"`
+	Token       *Token       `json:"token,omitempty"`
+	TokenReview *TokenReview `json:"tokenReview,omitempty"`
 
 	Action     *Action     `json:"action,omitempty"`
 	Backlog    *Backlog    `json:"backlog,omitempty"`

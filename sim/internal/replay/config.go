@@ -5,6 +5,7 @@ import (
 	"errors"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -37,6 +38,7 @@ func (r *run) clusterConfig() cluster.Config {
 		Needs: needsOf(s, r.Serve), NodesFail: hasEvent(s, scenario.FailNodes),
 		NodeTiming: ptr.Deref(r.NodeTiming, models.StockNodeTiming), Patience: cmp.Or(r.Patience, defaultPatience),
 		Staged: r.staged, Emit: r.emit, Evicted: r.evicted, CallWebhook: r.callableWebhooks(),
+		SignerSocket: r.signerSocket(),
 		HourlyCost: func(node, _ string) *float64 {
 			if pool, _ := s.PoolOf(node); pool != nil {
 				return pool.HourlyCost
@@ -110,6 +112,8 @@ func (r *run) blameSettings(err error) error {
 	case errors.As(err, &gate):
 		at := cmp.Or(s.Cluster.Gates[gate.Gate].Position, source.Position{File: s.File, Line: 1})
 		return source.Problems{{Position: at, Cause: gate.Error(), Fix: "correct or remove it in cluster.featureGates"}}
+	case s.Cluster.Signer != nil && s.Cluster.Signer.Socket != "" && strings.Contains(err.Error(), "external-jwt-signer"):
+		return signerProblem(s.Cluster.Signer, err)
 	case errors.Is(err, cluster.ErrScheduler) && s.Scheduler.Config != nil:
 		return source.Problems{{Position: s.Scheduler.ConfigPosition, Cause: err.Error(), Fix: "change the KubeSchedulerConfiguration as the message asks"}}
 	}

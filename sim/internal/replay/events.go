@@ -27,6 +27,8 @@ func (r *run) act(ctx context.Context, e timeline.Event) (err error) {
 		err = r.deleteNow(ctx, e.Action.Delete, &action)
 	case scenario.FailWebhook, scenario.RecoverWebhook:
 		action.Detail = r.changeWebhook(e.Action)
+	case scenario.RotateKey:
+		action.Detail, err = r.rotateKey(e.Action.RotateKey)
 	default:
 		if action, err = r.fleet.Act(ctx, e.Action); err != nil {
 			var problems source.Problems

@@ -33,6 +33,9 @@ func (r *run) prepare(ctx context.Context) (err error) {
 	if err := r.startWebhooks(); err != nil {
 		return err
 	}
+	if err := r.startSigner(ctx); err != nil {
+		return err
+	}
 	if r.cluster, err = r.startCluster(ctx); err != nil {
 		return r.blameSettings(err)
 	}

@@ -71,6 +71,7 @@ func (p *realPlayer) play() error {
 	}
 	p.agenda = newAgenda(p.timeline, p.cluster.Clock.Elapsed())
 	p.keepOpen(p.dispatch)
+	p.startCalls()
 	return p.cluster.Ledger.WaitUntil(p.ctx, p.awaited)
 }
 

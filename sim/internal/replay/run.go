@@ -20,6 +20,7 @@ import (
 	"github.com/fleetsim/fleetsim/sim/internal/models"
 	"github.com/fleetsim/fleetsim/sim/internal/remote"
 	"github.com/fleetsim/fleetsim/sim/internal/scenario"
+	"github.com/fleetsim/fleetsim/sim/internal/signer"
 	"github.com/fleetsim/fleetsim/sim/internal/timeline"
 	"github.com/fleetsim/fleetsim/sim/internal/webhook"
 )
@@ -61,6 +62,7 @@ type run struct {
 	// webhooks are the built-in ones, which read namespaces.
 	webhooks   map[string]*webhook.Server
 	namespaces corelisters.NamespaceLister
+	signer     *signer.Signer
 
 	// acting is held by whatever changes the fleet, since on the real clock several things can.
 	acting sync.Mutex

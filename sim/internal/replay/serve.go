@@ -54,6 +54,7 @@ func (p *realPlayer) serve() error {
 		p.keepOpen(p.events.then(func() error { return p.checkSettled(check) }))
 	}
 	p.keepOpen(p.dispatch)
+	p.startCalls()
 
 	if err := p.serveEndpoints(); err != nil {
 		return err

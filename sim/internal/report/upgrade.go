@@ -7,6 +7,15 @@ import (
 	"github.com/fleetsim/fleetsim/sim/result"
 )
 
+func tokens(r *result.Result) table {
+	t := table{header: []string{"Tokens", "Failed", "Keys", "Verified", "Across a rotation", "Refused", "p50", "p99"}}
+	if all := r.Tokens; all.Count > 0 {
+		t.add(integer(all.Count), integer(all.Failed), integer(all.Keys), integer(all.Verified), integer(all.VerifiedAcrossRotation),
+			integer(all.Refused), optional(all.P50Ms, milliseconds), optional(all.P99Ms, milliseconds))
+	}
+	return t
+}
+
 func volumeClaims(r *result.Result) table {
 	t := table{header: []string{"Volume claim", "State", "Since"}, brief: 2 * briefRows}
 	for _, name := range slices.Sorted(maps.Keys(r.VolumeClaims)) {

@@ -24,6 +24,7 @@ type Event struct {
 	DrainNodes     *NodeSet          `json:",omitempty"`
 	ScaleFleet     *Scale            `json:",omitempty"`
 	Webhook        *WebhookChange    `json:",omitempty"`
+	RotateKey      *KeyRotation      `json:",omitempty"`
 	Apply          []manifest.Object `json:",omitempty"`
 	Delete         []manifest.Object `json:",omitempty"`
 	Expect         []Expectation     `json:",omitempty"`

@@ -106,6 +106,9 @@ func (use uses) inFleet(s *Scenario) {
 
 // inActions covers every use that switches a gate on.
 func (use uses) inActions(s *Scenario) {
+	if signer := s.Cluster.Signer; signer != nil {
+		use(signer.Position, "an external signer", externalSigner)
+	}
 	for i := range s.Workloads {
 		if w := &s.Workloads[i]; w.Gang > 0 {
 			use(w.LineOf("gang"), "a gang", workloadAPI, gangs)

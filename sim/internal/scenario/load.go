@@ -104,7 +104,7 @@ func (p *parser) scenario(v *source.Value) {
 	const what = "the scenario"
 	p.refuseUnsupported(v, "images")
 	p.Mapping(v, what, "apiVersion", "kind", "name", "description", "clock", "seed", "until", "audit",
-		"cluster", "scheduler", "import", "fleet", "manifests", "webhooks", "workloads", "events", "expect", "plan")
+		"cluster", "scheduler", "import", "fleet", "manifests", "webhooks", "workloads", "tokens", "events", "expect", "plan")
 	source.Choice(&p.Reader, p.Require(v, what, "apiVersion", apiVersion), "", apiVersion)
 	source.Choice(&p.Reader, p.Require(v, what, "kind", "Scenario"), "", "Scenario")
 
@@ -128,6 +128,7 @@ func (p *parser) scenario(v *source.Value) {
 	s.Manifests = p.objects(v.Get("manifests"))
 	p.webhooks(v.Get("webhooks"))
 	p.workloads(v.Get("workloads"))
+	s.Tokens = p.tokens(v.Get("tokens"))
 	for _, item := range p.List(v.Get("events")) {
 		p.event(item)
 	}
@@ -149,7 +150,7 @@ func (p *parser) refuseUnsupported(v *source.Value, keys ...string) bool {
 }
 
 func (p *parser) cluster(v *source.Value) {
-	p.Mapping(v, "cluster", "featureGates", "emulatedVersion", "clientLimits", "shortcuts", "callWebhooks")
+	p.Mapping(v, "cluster", "featureGates", "emulatedVersion", "clientLimits", "shortcuts", "callWebhooks", "signer")
 	version := v.Get("emulatedVersion")
 	if version != nil {
 		version.Text = strings.TrimPrefix(version.Text, "v")
@@ -159,6 +160,7 @@ func (p *parser) cluster(v *source.Value) {
 		ClientLimits:    source.Choice(&p.Reader, v.Get("clientLimits"), LiftedLimits, LiftedLimits, StockLimits),
 		Shortcuts:       p.Bool(v.Get("shortcuts"), true),
 		CallWebhooks:    p.Bool(v.Get("callWebhooks"), false),
+		Signer:          p.signer(v.Get("signer")),
 		Gates:           map[string]Gate{},
 	}
 	for _, gate := range p.Entries(v.Get("featureGates")) {

@@ -8,7 +8,7 @@ import (
 
 var actionKeys = []string{
 	string(TaintDevices), string(UntaintDevices), string(FailNodes), string(RecoverNodes), string(DrainNodes),
-	string(ScaleFleet), string(Apply), string(Delete), string(Expect), string(FailWebhook), string(RecoverWebhook),
+	string(ScaleFleet), string(Apply), string(Delete), string(Expect), string(FailWebhook), string(RecoverWebhook), string(RotateKey),
 }
 
 // event adds the event to the scenario, unless it has a mistake.
@@ -42,6 +42,8 @@ func (p *parser) event(v *source.Value) {
 		event.ScaleFleet = p.scale(action)
 	case FailWebhook, RecoverWebhook:
 		event.Webhook = p.webhookChange(action)
+	case RotateKey:
+		event.RotateKey = p.keyRotation(action)
 	case Apply:
 		event.Apply = p.objects(action)
 	case Delete:

@@ -27,6 +27,7 @@ type Scenario struct {
 	Manifests []manifest.Object
 	Webhooks  []Webhook
 	Workloads []Workload
+	Tokens    *Calls
 	Events    []Event
 	Expect    []Expectation
 	Plan      *Plan
@@ -65,6 +66,7 @@ type Cluster struct {
 	Shortcuts       bool
 	// CallWebhooks applies the manifests' webhooks, and lets the API server call them on loopback.
 	CallWebhooks bool
+	Signer       *Signer
 }
 
 // Gate is the setting of one feature gate.
