@@ -45,7 +45,7 @@ func (r *run) reviewManifests() {
 			bound[policy{kind, review(object).Spec.PolicyName}] = true
 		}
 	}
-	for _, object := range objects {
+	for i, object := range objects {
 		find := func(kind, what string) {
 			r.cluster.Observer.Find(kind, fmt.Sprintf("%s: %s %s", object.Position, object.ID(), what))
 		}
@@ -64,7 +64,7 @@ func (r *run) reviewManifests() {
 			}
 		case kind.Group == appsv1.GroupName && review(object).Spec.Template.Annotations[scenario.DurationAnnotation] != "":
 			find("ignoredDuration", "gives its pods a duration, but their containers always restart, so they never finish")
-		case kind.Kind == "ResourceClaim" && review(object).Status.Allocation != nil:
+		case kind.Kind == "ResourceClaim" && i >= len(r.Scenario.Import.Objects) && review(object).Status.Allocation != nil:
 			find("inertObject", "has an allocation in its status, which the API server drops on create")
 		case kind.Kind == "DeviceTaintRule":
 			if selector := review(object).Spec.DeviceSelector; selector == nil {
