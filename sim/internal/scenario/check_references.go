@@ -3,6 +3,7 @@ package scenario
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -167,6 +168,8 @@ func (p *parser) node(v *source.Value, event *Event, stock *inventory) (*Pool, i
 	pool, index := p.s.PoolOf(name)
 	switch {
 	case stock.fromManifests[name] || pool != nil && p.broken[pool.Name]:
+	case pool == nil && len(stock.fromManifests) > 0 && len(p.s.Fleet) == 0:
+		p.Add(v.Position, "there is no node "+source.Quote(name), source.Suggest(name, slices.Sorted(maps.Keys(stock.fromManifests))))
 	case pool == nil:
 		var examples []string
 		for i := range p.s.Fleet {
