@@ -102,12 +102,12 @@ func (b *bench) runCases(ctx context.Context, stdout io.Writer, chosen []benchCa
 	for _, c := range chosen {
 		began := time.Now()
 		rows, caseErr := c.measure(b, ctx)
-		if ctx.Err() != nil {
-			return errors.Join(err, ctx.Err())
-		}
 		for _, r := range rows {
 			value, goal, verdict := r.cells(b.scale == 1)
 			writeRow(w, r.what, r.figures, value, goal, verdict)
+		}
+		if ctx.Err() != nil {
+			return errors.Join(err, ctx.Err())
 		}
 		if caseErr != nil {
 			reason, _, _ := strings.Cut(caseErr.Error(), "\n")

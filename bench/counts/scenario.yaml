@@ -1,4 +1,4 @@
-# The project gates its own CI on the work per pod in this scenario, which is the same on every machine:
+# The project gates its own CI on the work per pod in this scenario, which the machine's speed hardly moves:
 #
 #   bin/fleetsim compare bench/counts/baseline.json bench/counts/scenario.yaml --metric 'counts.*' --metric scheduler.attempts --tolerance 2%
 #
