@@ -52,6 +52,10 @@ type KubeletConfig struct {
 	Registry host.Registry
 	// Settings describes a node. If it is nil, all have the defaults.
 	Settings func(node string) host.Settings
+	// DRA says that the server has ResourceClaims.
+	DRA bool
+	// TrustPlacements spares pods bound by hand the kubelet's admission, and the check of their claims.
+	TrustPlacements bool
 	// Order, if set, makes runs repeat: pods that compete wait for Decide, which takes them in this order.
 	Order func(a, b *corev1.Pod) int
 	// OnReport, if set, hears what the kubelets do. It must not call the Kubelet.
@@ -110,10 +114,10 @@ func NewKubelet(config KubeletConfig) (*Kubelet, error) {
 	if k.onError == nil {
 		k.onError = func(err error) { klog.Background().Error(err, "Kubelet model") }
 	}
-	k.newEngine(config)
+	claimsErr := k.newEngine(config)
 	_, podsErr := pods.Informer().AddEventHandler(onChange(k.podChanged))
 	_, nodesErr := nodes.Informer().AddEventHandler(onChange(k.nodeChanged))
-	if err := errors.Join(podsErr, nodesErr); err != nil {
+	if err := errors.Join(claimsErr, podsErr, nodesErr); err != nil {
 		k.queue.ShutDown()
 		k.stopEngine()
 		return nil, fmt.Errorf("registering the kubelet's handlers: %w", err)

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
@@ -22,7 +23,7 @@ import (
 // Besides pods, the work queue holds nodes, which have no namespace, and this request for a decision.
 var decisionKey = cache.ObjectName{}
 
-func (k *Kubelet) newEngine(config KubeletConfig) {
+func (k *Kubelet) newEngine(config KubeletConfig) (err error) {
 	k.stepped = config.Order != nil
 	if config.RecordEvents {
 		k.events = record.NewBroadcaster()
@@ -30,8 +31,10 @@ func (k *Kubelet) newEngine(config KubeletConfig) {
 	}
 	engine := podsync.Config{
 		Seed: config.Seed, Registry: config.Registry, Settings: config.Settings, Compare: config.Order, AwaitNodeStatus: k.stepped, Node: k.nodeAndPods,
-		PodChanged:  func(pod *corev1.Pod) { k.queue.Add(cache.MetaObjectToName(pod)) },
-		NodeChanged: func(node string) { k.queue.Add(cache.ObjectName{Name: node}) },
+		TrustPlacements: config.TrustPlacements,
+		Claim:           func(string, string) *resourcev1.ResourceClaim { return nil },
+		PodChanged:      func(pod *corev1.Pod) { k.queue.Add(cache.MetaObjectToName(pod)) },
+		NodeChanged:     func(node string) { k.queue.Add(cache.ObjectName{Name: node}) },
 		Report: func(report host.Report) {
 			k.record(report)
 			if config.OnReport != nil {
@@ -45,7 +48,23 @@ func (k *Kubelet) newEngine(config KubeletConfig) {
 	if engine.Compare == nil {
 		engine.Compare = byCreation
 	}
+	if !config.DRA {
+		k.engine = podsync.New(engine)
+		return nil
+	}
+	claims := config.Informers.Resource().V1().ResourceClaims()
+	lister := claims.Lister()
+	engine.Claim = func(namespace, name string) *resourcev1.ResourceClaim {
+		claim, _ := lister.ResourceClaims(namespace).Get(name) // a lister fails only for what is absent
+		return claim
+	}
 	k.engine = podsync.New(engine)
+	_, err = claims.Informer().AddEventHandler(onChange(func(_, _ *resourcev1.ResourceClaim) {
+		if k.engine.ClaimChanged() {
+			k.askForDecision()
+		}
+	}))
+	return err
 }
 
 func (k *Kubelet) nodeAndPods(name string) (node *corev1.Node, pods []*corev1.Pod) {

@@ -21,10 +21,10 @@ type podRun struct {
 	uid  types.UID
 	node string
 	// These are exact, whereas the API keeps whole seconds.
-	admittedAt, startedAt time.Time
-	followed              bool // by the engine
-	ip                    string
-	alarm                 alarm
+	admittedAt, startedAt, signalledAt time.Time
+	followed                           bool // by the engine
+	ip                                 string
+	alarm                              alarm
 	// outdated is the version that our last write replaced. The informer may still hold it.
 	outdated         string
 	reportedDuration bool
@@ -69,6 +69,9 @@ func (k *Kubelet) advance(ctx context.Context, key cache.ObjectName, pod *corev1
 			return nil
 		}
 	}
+	if verdict := view.Rejection; verdict != nil {
+		return k.writeStatus(ctx, pod, run, podstatus.Rejected(pod, verdict.Reason, verdict.Message, now))
+	}
 	running := pod.Status.Phase == corev1.PodRunning
 	if run.admittedAt.IsZero() {
 		run.admittedAt = view.AdmittedAt
@@ -87,8 +90,8 @@ func (k *Kubelet) advance(ctx context.Context, key cache.ObjectName, pod *corev1
 	case at.After(now):
 		run.alarm.set(k.clock, at, func() { k.queue.Add(key) })
 	default:
-		run.alarm.cancel()
-		return k.writeStatus(ctx, pod, run, podstatus.Ended(pod, ending, now))
+		_, err := k.stop(ctx, pod, run, ending)
+		return err
 	}
 	status := k.currentStatus(pod, node, run, view, now)
 	if equality.Semantic.DeepEqual(&status, &pod.Status) {
@@ -130,14 +133,14 @@ func (k *Kubelet) leave(run *podRun) {
 	}
 }
 
-// remove stops a deleted pod at once, as if its containers obeyed SIGTERM, and confirms the deletion.
+// remove stops a deleted pod, and confirms the deletion.
 func (k *Kubelet) remove(ctx context.Context, pod *corev1.Pod, run *podRun) error {
-	run.alarm.cancel()
 	if !hasEnded(pod) {
-		if err := k.writeStatus(ctx, pod, run, podstatus.Ended(pod, podstatus.Killed, k.clock.Now())); err != nil {
+		if stopped, err := k.stop(ctx, pod, run, podstatus.Killed); !stopped || err != nil {
 			return err
 		}
 	}
+	run.alarm.cancel()
 	k.leave(run)
 	if grace := pod.DeletionGracePeriodSeconds; grace != nil && *grace == 0 {
 		return nil // only finalizers hold it now

@@ -3,6 +3,7 @@ package host
 
 import (
 	"fmt"
+	"time"
 
 	"github.com/distribution/reference"
 	corev1 "k8s.io/api/core/v1"
@@ -29,7 +30,20 @@ type Settings struct {
 	NoUserNamespaces bool
 	// IDsPerPod is a multiple of DefaultIDsPerPod.
 	IDsPerPod int64
+
+	Driver Driver
 }
+
+// Driver is how a node's DRA drivers behave.
+type Driver struct {
+	// Prepare and Unprepare are the times of the calls for a pod's claims.
+	Prepare, Unprepare time.Duration
+	// PrepareFailures fails the first so many calls for each pod.
+	PrepareFailures int
+}
+
+// ShutdownAnnotation says how long a pod's containers take to exit after SIGTERM.
+const ShutdownAnnotation = "fleetsim.io/shutdown"
 
 // IDBlocks counts the blocks of that size in a node's pool of user IDs, which leaves one out at each end.
 func IDBlocks(size int64) int64 { return 1<<32/size - 2 }
@@ -84,6 +98,9 @@ type Report struct {
 	// IDs is the pod's user namespace.
 	IDs    *IDs   `json:"ids,omitempty"`
 	Resize Resize `json:"resize,omitempty"`
+	// Rejected is the reason why the kubelet did not admit the pod.
+	Rejected      string `json:"rejected,omitempty"`
+	FailedPrepare bool   `json:"failedPrepare,omitempty"`
 }
 
 // Resize is what became of a request to resize a pod.

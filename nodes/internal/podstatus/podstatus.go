@@ -30,6 +30,8 @@ const (
 	Completed Ending = iota
 	DeadlineExceeded
 	Killed
+	// OutOfGrace is a pod that had not exited by the end of its grace period.
+	OutOfGrace
 )
 
 // Exit codes of a process that ends on a signal.
@@ -78,6 +80,8 @@ func Ended(pod *corev1.Pod, ending Ending, now time.Time) corev1.PodStatus {
 	switch ending {
 	case Completed:
 		status.Phase, exitCode = corev1.PodSucceeded, 0
+	case OutOfGrace:
+		exitCode = exitOnSIGKILL
 	case DeadlineExceeded:
 		status.Reason, status.Message = "DeadlineExceeded", "Pod was active on the node longer than the specified deadline"
 	}
@@ -89,6 +93,14 @@ func Ended(pod *corev1.Pod, ending Ending, now time.Time) corev1.PodStatus {
 	status.ContainerStatuses = stoppedContainers(pod.Spec.Containers, status.ContainerStatuses, exitCode, finished)
 	status = withConditions(pod, status, false, now)
 	status.Conditions = slices.DeleteFunc(status.Conditions, isResizeCondition)
+	return status
+}
+
+// Rejected is the status of a pod that the kubelet did not admit (rejectPod in pkg/kubelet/kubelet.go).
+func Rejected(pod *corev1.Pod, reason, message string, now time.Time) corev1.PodStatus {
+	status := pod.Status
+	status.Phase, status.Reason, status.Message, status.StartTime = corev1.PodFailed, reason, "Pod was rejected: "+message, new(wholeSeconds(now))
+	status.ObservedGeneration = podutil.CalculatePodStatusObservedGeneration(pod)
 	return status
 }
 

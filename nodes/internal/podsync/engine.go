@@ -13,8 +13,10 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	resourcev1 "k8s.io/api/resource/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/kubernetes/pkg/kubelet/lifecycle"
 
 	"github.com/fleetsim/fleetsim/nodes/host"
 	"github.com/fleetsim/fleetsim/nodes/internal/podstatus"
@@ -27,6 +29,10 @@ type Config struct {
 	Settings func(node string) host.Settings
 	// Node gives a node, or nil, and the pods bound to it.
 	Node func(name string) (*corev1.Node, []*corev1.Pod)
+	// Claim gives a ResourceClaim, or nil.
+	Claim func(namespace, name string) *resourcev1.ResourceClaim
+	// TrustPlacements takes pods bound by hand as if the scheduler had bound them.
+	TrustPlacements bool
 	// Compare orders the pods that one Decide takes in.
 	Compare func(a, b *corev1.Pod) int
 	// AwaitNodeStatus makes the delayed update of a node's images a reason for time to pass.
@@ -47,7 +53,10 @@ type Engine struct {
 	registry  registry
 	machines  map[string]*machine
 	residents map[types.UID]*resident
+	// awaitingClaims are the pods that may not yet use theirs.
+	awaitingClaims map[types.UID]*resident
 	// The inbox.
+	stopped   map[types.UID]*resident
 	seen      map[types.UID]*corev1.Pod
 	left      map[types.UID]string
 	nodeNews  []func()
@@ -64,6 +73,7 @@ type machine struct {
 	failed    bool
 	disk      disk
 	puller    puller
+	claims    map[string]*preparedClaim
 	random    *rand.Rand
 }
 
@@ -72,16 +82,21 @@ type resident struct {
 	pod     *corev1.Pod
 	machine *machine
 	view    View
-	gone    bool
-	startup startup
-	ids     *host.IDs
-	said    sets.Set[host.Event]
+	// gone is set once the pod is to make no more progress.
+	gone               bool
+	byHand, unprepared bool
+	claims             []string
+	startup            startup
+	ids                *host.IDs
+	said               sets.Set[host.Event]
 }
 
 // View is what a pod's status should say.
 type View struct {
 	// AdmittedAt is when the kubelet took the pod on.
 	AdmittedAt time.Time
+	// Rejection is set if it did not.
+	Rejection *lifecycle.PodAdmitResult
 	// Progress is nil once every container has started.
 	Progress *podstatus.Progress
 	Size     podstatus.Size
@@ -92,6 +107,7 @@ func New(config Config) *Engine {
 	return &Engine{
 		config: config, machines: map[string]*machine{}, residents: map[types.UID]*resident{},
 		seen: map[types.UID]*corev1.Pod{}, left: map[types.UID]string{}, touched: sets.New[string](),
+		stopped: map[types.UID]*resident{}, awaitingClaims: map[types.UID]*resident{},
 	}
 }
 
@@ -100,7 +116,8 @@ func (e *Engine) Concerns(pod *corev1.Pod) bool {
 	if pod.Status.Phase == corev1.PodRunning {
 		return wasResized(pod)
 	}
-	return e.usesListedImage(pod) || wantsUserNamespace(pod) || e.hasRootProblem(pod)
+	return e.usesListedImage(pod) || wantsUserNamespace(pod) || e.hasRootProblem(pod) || e.boundByHand(pod) ||
+		hasClaims(pod) && e.config.Settings(pod.Spec.NodeName).Driver != host.Driver{}
 }
 
 // View gives the pod's state. If the pod holds news, it goes to the inbox instead, and PodChanged follows Decide.
@@ -112,6 +129,7 @@ func (e *Engine) View(pod *corev1.Pod) (view View, decided bool) {
 		e.seen[pod.UID] = pod
 		return View{}, false
 	}
+	r.pod = pod
 	return r.view, true
 }
 
@@ -179,7 +197,7 @@ func (e *Engine) tell(node string, news func(*machine)) {
 func (e *Engine) Decide(now time.Time) bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	e.newsTaken = len(e.seen)+len(e.left)+len(e.nodeNews) > 0
+	e.newsTaken = len(e.seen)+len(e.left)+len(e.nodeNews)+len(e.stopped) > 0
 	e.runUntil(now.Add(-1))
 	e.now = now
 	for _, news := range e.nodeNews {
@@ -187,6 +205,7 @@ func (e *Engine) Decide(now time.Time) bool {
 	}
 	e.nodeNews = nil
 	e.takeLeavers()
+	e.unprepareStopped()
 	e.runUntil(now)
 	for _, pod := range slices.SortedFunc(maps.Values(e.seen), e.config.Compare) {
 		e.take(pod)
@@ -263,15 +282,21 @@ func (e *Engine) take(pod *corev1.Pod) {
 	if size != pod {
 		e.touched.Insert(m.name)
 	}
-	if pod.Status.Phase != corev1.PodRunning {
+	if r.byHand = e.boundByHand(pod); pod.Status.Phase != corev1.PodRunning && (!r.byHand || e.admit(r)) {
 		e.begin(r)
 	}
 }
 
+func (e *Engine) halt(r *resident) {
+	r.gone, r.startup.parked = true, false
+	r.startup.next.cancel()
+	delete(e.awaitingClaims, r.pod.UID)
+}
+
 func (e *Engine) release(r *resident) {
 	m := r.machine
-	r.gone = true
-	r.startup.next.cancel()
+	e.halt(r)
+	e.dropClaims(r)
 	delete(e.residents, r.pod.UID)
 	m.residents = slices.DeleteFunc(m.residents, func(other *resident) bool { return other == r })
 	e.releaseImages(r)
@@ -280,7 +305,7 @@ func (e *Engine) release(r *resident) {
 func (e *Engine) machine(name string) *machine {
 	m := e.machines[name]
 	if m == nil {
-		m = &machine{name: name, settings: e.config.Settings(name)}
+		m = &machine{name: name, settings: e.config.Settings(name), claims: map[string]*preparedClaim{}}
 		s := &m.settings
 		s.BytesPerSecond = cmp.Or(s.BytesPerSecond, host.DefaultBytesPerSecond)
 		s.DiskBytes, s.ParallelPulls = cmp.Or(s.DiskBytes, host.DefaultDiskBytes), cmp.Or(s.ParallelPulls, 1)

@@ -45,7 +45,7 @@ func (e *Engine) retryResizes(m *machine) {
 	for progress := !m.failed; progress; {
 		var waiting []*resident
 		for _, r := range m.residents {
-			if r.wantsResize() {
+			if r.view.Rejection == nil && r.wantsResize() {
 				waiting = append(waiting, r)
 			} else if r.view.Size.Pending != nil { // It was taken back.
 				r.view.Size.Pending = nil

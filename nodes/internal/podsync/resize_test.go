@@ -62,7 +62,7 @@ func TestAResizeIsDeferredThenInProgressThenDone(t *testing.T) {
 	allocated, actual, last = shown()
 	assert.Equal(t, []string{"6", "2", "PodResizeInProgress"}, []string{allocated, actual, string(last.Type)})
 	allocated, actual, last = shown()
-	assert.Equal(t, []string{"6", "6", "PodScheduled"}, []string{allocated, actual, string(last.Type)})
+	assert.Equal(t, []string{"6", "6", "ContainersReady"}, []string{allocated, actual, string(last.Type)})
 	assert.Equal(t, []string{"ResizeDeferred", "ResizeStarted", "ResizeCompleted"}, r.reasons())
 }
 

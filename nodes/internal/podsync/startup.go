@@ -17,7 +17,8 @@ const relistPeriod = time.Second
 
 // startup is a pod's way through SyncPod (pkg/kubelet/kuberuntime/kuberuntime_manager.go).
 type startup struct {
-	hasSandbox bool
+	failedPrepares int
+	hasSandbox     bool
 	// blocked is why it has none.
 	blocked  string
 	started  sets.Set[string]
@@ -42,7 +43,7 @@ type obstacle = corev1.ContainerStateWaiting
 
 func (e *Engine) begin(r *resident) {
 	r.startup = startup{started: sets.New[string](), waiting: map[string]obstacle{}, backOffs: map[string]*backOff{}}
-	e.createSandbox(r)
+	e.prepare(r)
 }
 
 // block keeps a pod from its sandbox.
