@@ -139,8 +139,8 @@ func (p *Planner) summarise(run *probe) result.Probe {
 		return summary
 	}
 	summary.Wait, summary.MeanAllocatedPercent, summary.Missed, summary.Pending = &r.Wait, r.GPU.MeanAllocatedPercent, missed(r), r.Pending
-	// A fleet that changes has no one price.
-	steady := !slices.ContainsFunc(s.Events, func(e scenario.Event) bool { return e.ScaleFleet != nil })
+	// A fleet that changes has no one price, and cards from outside the pools have none at all.
+	steady := r.Fleet.GPUs == summary.GPUs && !slices.ContainsFunc(s.Events, func(e scenario.Event) bool { return e.ScaleFleet != nil })
 	if mean := r.GPU.MeanAllocatedPercent; d.priced && steady && mean != nil && *mean > 0 && r.Fleet.GPUs > 0 {
 		summary.CostPerUsedGPUHour = new(*summary.HourlyCost / (float64(r.Fleet.GPUs) * *mean / 100))
 	}
@@ -191,6 +191,9 @@ func (p *Planner) assumptions() []string {
 	add(!slices.ContainsFunc(p.designs, func(d *design) bool { return hasFaults(d.scenario) }), "No node or card fails in this scenario, so the answer has no spare for one that does.")
 	add(true, "Pods run for as long as the scenario says, on any card or slice. A slower GPU or a shared one does not make them slower here.")
 	add(p.designs[0].priced, "Costs are the scenario's hourly prices for the nodes at the start. A GPU is in use while a pod holds it, however little the pod computes, and use is averaged over the whole run.")
+	add(slices.ContainsFunc(p.designs, func(d *design) bool {
+		return slices.ContainsFunc(d.scenario.Events, func(e scenario.Event) bool { return e.FailNodes != nil })
+	}), "As in Kubernetes, the pods of a failed node keep its GPUs allocated until it returns, so those GPUs count as in use.")
 	add(!p.designs[0].priced, "The varied pools have no prices, so the search was for the fewest nodes.")
 	return list
 }
@@ -204,7 +207,9 @@ func drawsAtRandom(s *scenario.Scenario) bool {
 
 func hasFaults(s *scenario.Scenario) bool {
 	return slices.ContainsFunc(s.Fleet, func(p scenario.Pool) bool { return p.Failures != nil }) ||
-		slices.ContainsFunc(s.Events, func(e scenario.Event) bool { return e.Kind != scenario.Expect })
+		slices.ContainsFunc(s.Events, func(e scenario.Event) bool {
+			return e.FailNodes != nil || e.DrainNodes != nil || e.TaintDevices != nil || len(e.Apply)+len(e.Delete) > 0
+		})
 }
 
 func (p *Planner) allWarnings(percentile int) []string {

@@ -1,6 +1,7 @@
 package capacity
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -146,23 +147,60 @@ func supplyOf(pool *scenario.Pool, most int) []amounts {
 }
 
 // selfContained is true if the workloads are all the pods there are, as written, and the pools all the
-// nodes. Manifests can add either, and change or refuse pods. A scheduler configuration can switch off a filter.
+// nodes. Manifests can add either, and they and webhooks can change or refuse pods. A scheduler configuration can switch off a filter.
 func selfContained(s *scenario.Scenario) bool {
-	return len(s.Applied()) == 0 && s.Scheduler.Config == nil && !slices.ContainsFunc(s.Workloads, func(w scenario.Workload) bool {
+	leavesPodsAsWritten := []scenario.EventKind{
+		scenario.Expect, scenario.TaintDevices, scenario.UntaintDevices, scenario.FailNodes, scenario.RecoverNodes, scenario.DrainNodes, scenario.ScaleFleet,
+	}
+	if slices.ContainsFunc(s.Events, func(e scenario.Event) bool { return !slices.Contains(leavesPodsAsWritten, e.Kind) }) {
+		return false
+	}
+	return len(s.Applied())+len(s.Webhooks) == 0 && s.Scheduler.Config == nil && !slices.ContainsFunc(s.Workloads, func(w scenario.Workload) bool {
 		return w.Template != nil && w.Template.Spec.NodeName != ""
 	})
 }
 
-// undisturbed is true if, besides, every pod is admitted and runs for its whole duration.
+// mostEvictions is how often a pod and its replacements can be cut short in all, if the scenario sets a limit.
+// An event that takes nodes away can do it once, since a replacement does not go back to them.
+func mostEvictions(s *scenario.Scenario) (most int, limited bool) {
+	for _, e := range s.Events {
+		switch e.Kind {
+		case scenario.Expect, scenario.RecoverNodes:
+		case scenario.FailNodes, scenario.DrainNodes, scenario.ScaleFleet:
+			most++
+		default:
+			return 0, false
+		}
+	}
+	evicts := func(p scenario.Pool) bool {
+		return p.Failures != nil || p.GPU != nil && len(p.GPU.Taints) > 0 ||
+			slices.ContainsFunc(p.Taints, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectNoExecute })
+	}
+	unruly := func(w scenario.Workload) bool {
+		return w.Priority != nil || mayEndEarly(w.Template) || most > 0 && w.Template != nil && len(w.Template.Spec.Tolerations) > 0
+	}
+	return most, selfContained(s) && !slices.ContainsFunc(s.Fleet, evicts) && !slices.ContainsFunc(s.Workloads, unruly)
+}
+
+// undisturbed is true if the scenario is self-contained, and every pod is admitted and runs for its whole duration.
 func undisturbed(s *scenario.Scenario) bool {
-	return selfContained(s) &&
-		!slices.ContainsFunc(s.Events, func(e scenario.Event) bool { return e.Kind != scenario.Expect }) &&
-		!slices.ContainsFunc(s.Fleet, func(p scenario.Pool) bool {
-			return p.Failures != nil ||
-				slices.ContainsFunc(p.Taints, func(t corev1.Taint) bool { return t.Effect == corev1.TaintEffectNoExecute }) ||
-				p.GPU != nil && len(p.GPU.Taints) > 0
-		}) &&
-		!slices.ContainsFunc(s.Workloads, func(w scenario.Workload) bool { return w.Priority != nil || mayEndEarly(w.Template) })
+	most, limited := mostEvictions(s)
+	return limited && most == 0
+}
+
+// nodesDown is the most nodes of a pool that one event fails or drains by name or by count.
+func nodesDown(s *scenario.Scenario, pool string) (most int) {
+	for _, e := range s.Events {
+		if set := cmp.Or(e.FailNodes, e.DrainNodes); set != nil && set.Pool == pool {
+			most = max(most, set.Count)
+		} else if set != nil {
+			most = max(most, len(slices.DeleteFunc(slices.Clone(set.Names), func(node string) bool {
+				owner, _ := s.PoolOf(node)
+				return owner == nil || owner.Name != pool
+			})))
+		}
+	}
+	return most
 }
 
 func mayEndEarly(t *corev1.PodTemplateSpec) bool {

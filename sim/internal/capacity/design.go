@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/fleetsim/fleetsim/sim/internal/manifest"
 	"github.com/fleetsim/fleetsim/sim/internal/scenario"
 	"github.com/fleetsim/fleetsim/sim/internal/source"
 	"github.com/fleetsim/fleetsim/sim/internal/timeline"
@@ -53,10 +54,21 @@ func newDesign(s *scenario.Scenario, index int, seeds []int64) (*design, error) 
 	if d.identity, err = identify(s); err != nil {
 		return nil, err
 	}
+	var down counts
+	for _, r := range d.vary {
+		down = append(down, nodesDown(s, r.Pool))
+	}
 	var allCertain, allLikely []floor
 	bound := func(certain, likely []floor) *space {
 		bounded := base
-		bounded.possible, bounded.likely = meets(s, d.vary, certain), meets(s, d.vary, likely)
+		enough := meets(s, d.vary, likely)
+		bounded.possible, bounded.likely = meets(s, d.vary, certain), func(c counts) bool {
+			working := make(counts, len(c))
+			for i := range c {
+				working[i] = max(0, c[i]-down[i])
+			}
+			return enough(working)
+		}
 		return &bounded
 	}
 	for _, seed := range seeds {
@@ -106,6 +118,9 @@ func (d *design) newSpace() (space, error) {
 		if d.priced && pool.HourlyCost == nil && pool.Count > 0 {
 			d.warn("The costs leave out the pool %s, which has no hourlyCost.", pool.Name)
 		}
+	}
+	if slices.ContainsFunc(s.Applied(), func(o manifest.Object) bool { return o.Kind == "Node" }) {
+		d.warn("The plan's nodes, GPUs and costs are on top of the nodes from an import or from manifests.")
 	}
 	if sp.lines() > MaxLines {
 		problems.Add(d.vary[0].Position, fmt.Sprintf("apart from the widest, these ranges have more than the limit of %d combinations", MaxLines), "narrow them, or vary fewer pools")

@@ -237,3 +237,10 @@ func TestMistakesInAPlan(t *testing.T) {
 		})
 	}
 }
+
+func TestAnAlternativeComesAfterTheOverrides(t *testing.T) {
+	all := parse(t, twoDesigns, "fleet.a.gpu.count=4", "plan.alternatives.narrow.set=[scheduler.profile=packed]")
+	assert.Equal(t, scenario.Packed, all[0].Scheduler.Profile)
+	assert.Equal(t, 4, all[0].Fleet[0].GPU.Count)
+	assert.Equal(t, 8, all[1].Fleet[0].GPU.Count)
+}

@@ -36,14 +36,17 @@ type queue struct {
 }
 
 // newWatch takes the pods that the workloads will submit.
-func newWatch(s *scenario.Scenario, g *goals, needs map[string]int) *Watch {
+func newWatch(s *scenario.Scenario, g *goals, pods map[string]int) *Watch {
 	w := &Watch{goals: g, pods: map[event.PodID]*watchedPod{}, counted: make([]int, len(g.caps))}
 	// Each further pod, from a controller or a restart, could be one more on time and let one more be late.
-	counted := len(s.Applied()) == 0 && (undisturbed(s) || !slices.ContainsFunc(s.Workloads, func(w scenario.Workload) bool { return w.Restart }))
+	evictions, counted := mostEvictions(s)
+	if !slices.ContainsFunc(s.Workloads, func(w scenario.Workload) bool { return w.Restart }) {
+		evictions, counted = 0, len(s.Applied()) == 0
+	}
 	for _, goal := range g.waits {
 		q := queue{spared: -1}
 		if counted || goal.percentile == 100 {
-			q.spared = goal.spared(needs[goal.workload])
+			q.spared = goal.spared(pods[goal.workload] * (1 + evictions))
 		}
 		w.queues = append(w.queues, q)
 	}

@@ -119,7 +119,7 @@ func newTable(from report.Table) *table {
 		if slices.ContainsFunc(rows, func(row []string) bool { return len(row[column]) > 28 }) {
 			class = "long"
 		}
-		t.Header = append(t.Header, cell{strings.ToUpper(title[:1]) + title[1:], class})
+		t.Header = append(t.Header, cell{title, class})
 	}
 	for _, row := range rows {
 		cells := make([]cell, len(row))

@@ -8,6 +8,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/plotter"
@@ -46,6 +47,9 @@ func Run(w io.Writer, r *result.Result) error {
 	p.add(section{Title: "Over time", Figures: overTime(r), Tables: []*table{newTable(tables.Faults)}})
 	p.add(section{Title: "Waits and latency", Figures: []*figure{waitFigure(r), admissionFigure(r)}, Tables: []*table{workloadTable(r)}})
 	p.add(section{Title: "Admission policies", Figures: []*figure{policyFigure(r)}, Tables: []*table{newTable(tables.Policies)}})
+	for _, t := range tables.Others {
+		p.add(section{Title: cmp.Or(t.Title, "By "+strings.ToLower(t.Header[0])), Tables: []*table{newTable(t)}})
+	}
 	p.add(section{Title: "Why pods are pending", Figures: []*figure{causeFigure(r.Pending)}, Tables: []*table{newTable(tables.Pending)}})
 	p.add(section{Title: "Findings", Tables: []*table{newTable(tables.Findings)}})
 	p.add(section{Title: "The fleet's cards at the end", Map: cards})
