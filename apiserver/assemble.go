@@ -72,7 +72,7 @@ func (s *Server) assemble(ctx context.Context) (*assembly, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.KubeAPIs = kube
+	config.KubeAPIs, s.peerProxy = kube, kube.ControlPlane.PeerProxy
 	generic.AdmissionControl = timing.TimeChain(generic.AdmissionControl)
 	proxy := kube.ControlPlane.ProxyTransport
 	webhookAuth := webhook.NewDefaultAuthenticationInfoResolverWrapper(proxy, generic.EgressSelector, generic.LoopbackClientConfig, generic.TracerProvider)
@@ -80,7 +80,7 @@ func (s *Server) assemble(ctx context.Context) (*assembly, error) {
 	if err != nil {
 		return nil, err
 	}
-	config.Aggregator, err = controlplaneapiserver.CreateAggregatorConfig(*generic, opts.CompletedOptions, factory, resolver, proxy, nil, initializers)
+	config.Aggregator, err = controlplaneapiserver.CreateAggregatorConfig(*generic, opts.CompletedOptions, factory, resolver, proxy, s.peerProxy, initializers)
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +115,12 @@ func (s *Server) genericConfig(opts options.CompletedOptions) (*genericapiserver
 	c.LoopbackClientConfig = s.loopbackConfig()
 	c.EgressSelector = s.egress()
 	c.DisabledPostStartHooks.Insert(replacedHooks...)
-	c.DisabledPostStartHooks.Insert("peer-endpoint-reconciler-controller") // There are no peers to advertise to.
+	if !s.config.Pair.proxies() {
+		c.DisabledPostStartHooks.Insert("peer-endpoint-reconciler-controller") // There are no peers to advertise to.
+	}
+	if s.config.Pair.joins() {
+		c.APIServerID += "-second" // k8s.io/apiserver/pkg/server/config.go derives it from the host's name alone.
+	}
 	c.AggregatedDiscoveryGroupManager = aggregated.NewResourceManager("apis")
 	c.LongRunningFunc = filters.BasicLongRunningRequestCheck(
 		sets.NewString("watch", "proxy"), sets.NewString("attach", "exec", "proxy", "log", "portforward"))

@@ -25,6 +25,8 @@ type Config struct {
 	TrackFields bool
 	// SignerSocket, if set, is the Unix socket of a k8s.io/externaljwt service that signs service account tokens.
 	SignerSocket string
+	// Pair, if set, makes this one of two servers.
+	Pair *Pair
 	// Seed fixes the order of admission policies, which a real cluster leaves to chance.
 	Seed int64
 	// Logger takes etcd's logs; nil is silent. The API server logs to klog, which the caller routes.

@@ -22,7 +22,7 @@ const noConnections = "the simulated API server makes no outgoing connections"
 func (s *Server) egress() *egressselector.EgressSelector {
 	return egressselector.NewEgressSelectorWithMap(map[egressselector.EgressType]utilnet.DialFunc{
 		egressselector.Etcd:         s.etcd.Dial,
-		egressselector.ControlPlane: s.dialWebhook,
+		egressselector.ControlPlane: s.dialControlPlane,
 		egressselector.Cluster:      refuseDial,
 	})
 }

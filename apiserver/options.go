@@ -37,6 +37,9 @@ func (s *Server) options(ctx context.Context) (options.CompletedOptions, error) 
 		return options.CompletedOptions{}, err
 	}
 	o.Authentication.ServiceAccounts.Issuers = []string{"https://kubernetes.default.svc"}
+	if err := s.trustPeer(o); err != nil {
+		return options.CompletedOptions{}, err
+	}
 	o.Authentication.Anonymous.Allow = false
 	o.Authorization.Modes = []string{modes.ModeRBAC}
 

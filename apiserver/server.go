@@ -10,7 +10,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"path/filepath"
 	"slices"
 	"sync"
 
@@ -19,6 +18,7 @@ import (
 	crdclient "k8s.io/apiextensions-apiserver/pkg/client/clientset/clientset/typed/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	"k8s.io/apiserver/pkg/server/mux"
+	"k8s.io/apiserver/pkg/util/peerproxy"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 
@@ -43,6 +43,7 @@ type Server struct {
 	tokens    credentials.Tokens
 	transport *inprocess.Transport
 	paths     *mux.PathRecorderMux
+	peerProxy peerproxy.Interface
 
 	policies    *policy.Plugins
 	fence       *fence.Fence
@@ -86,7 +87,7 @@ func Start(ctx context.Context, config Config) (*Server, error) {
 }
 
 func (s *Server) start(ctx context.Context) (err error) {
-	if s.etcd, err = etcd.Start(ctx, filepath.Join(s.config.Dir, "etcd"), s.config.Logger); err != nil {
+	if s.etcd, err = s.openEtcd(ctx); err != nil {
 		return fmt.Errorf("starting etcd: %w", err)
 	}
 	s.onStop(s.etcd.Stop)
@@ -101,7 +102,7 @@ func (s *Server) start(ctx context.Context) (err error) {
 	s.onStop(s.store.Close)
 	s.fence = fence.New(s.store.LastWrite)
 
-	if s.certPEM, s.keyPEM, err = credentials.ServingCertificate(); err != nil {
+	if s.certPEM, s.keyPEM, err = s.certificate(); err != nil {
 		return fmt.Errorf("making a serving certificate: %w", err)
 	}
 	if s.listener, err = net.Listen("tcp4", "127.0.0.1:0"); err != nil {

@@ -16,8 +16,11 @@ func (s *Server) chooseSigner(o *options.ServerRunOptions) error {
 		o.ServiceAccountSigningEndpoint = s.config.SignerSocket
 		return nil
 	}
-	key := filepath.Join(s.config.Dir, "service-accounts.key")
-	if err := credentials.WriteSigningKey(key); err != nil {
+	const name = "service-accounts.key"
+	key := filepath.Join(s.config.Dir, name)
+	if s.config.Pair.joins() {
+		key = s.config.Pair.file(name)
+	} else if err := credentials.WriteSigningKey(key); err != nil {
 		return fmt.Errorf("writing the signing key: %w", err)
 	}
 	o.ServiceAccountSigningKeyFile, o.Authentication.ServiceAccounts.KeyFiles = key, []string{key}

@@ -22,6 +22,8 @@ type task struct {
 	Against      *remote.Target
 	// Check is set in place of all the rest to try manifests.
 	Check *trial.Job `json:",omitempty"`
+	// Peer is set in place of all the rest, by another worker.
+	Peer *replay.PeerJob `json:",omitempty"`
 }
 
 // ServeWorker must be the first call in main, or in TestMain. It returns at once, unless
@@ -31,6 +33,9 @@ func ServeWorker() {
 		var t task
 		if err := json.Unmarshal(a.Task, &t); err != nil {
 			return fmt.Errorf("reading the worker's task: %w", err)
+		}
+		if t.Peer != nil {
+			return replay.ServePeer(ctx, *t.Peer, a, sink)
 		}
 		if t.Check != nil {
 			return serveCheck(ctx, *t.Check, a, sink)

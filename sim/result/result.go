@@ -38,6 +38,7 @@ type Result struct {
 
 	VolumeClaims map[string]VolumeClaim `json:"volumeClaims"`
 	Tokens       Tokens                 `json:"tokens"`
+	Reads        Reads                  `json:"reads"`
 
 	Pending      []Pending     `json:"pending"`
 	Faults       []Fault       `json:"faults"`

@@ -1,5 +1,20 @@
 package result
 
+// Reads describes a scenario's GET requests, in all and by the version of the API server that they were sent to.
+type Reads struct {
+	Answers
+	Servers map[string]Answers `json:"servers"`
+}
+
+// Answers is what clients were told.
+type Answers struct {
+	Count    int `json:"count"`
+	NotFound int `json:"notFound"`
+	// Failed counts every other error.
+	Failed int `json:"failed"`
+	Latency
+}
+
 // Tokens describes a scenario's requests for service account tokens, as their client saw them.
 type Tokens struct {
 	Count  int `json:"count"`

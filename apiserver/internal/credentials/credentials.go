@@ -25,16 +25,21 @@ import (
 
 // ServingCertificate returns a self-signed certificate for the loopback address, and its key, as PEM.
 func ServingCertificate() (certPEM, keyPEM []byte, err error) {
+	return selfSigned("fleetsim", x509.ExtKeyUsageServerAuth)
+}
+
+func selfSigned(name string, usage x509.ExtKeyUsage, hosts ...string) (certPEM, keyPEM []byte, err error) {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return nil, nil, err
 	}
 	template := &x509.Certificate{
-		Subject:               pkix.Name{CommonName: "fleetsim"},
+		Subject:               pkix.Name{CommonName: name},
+		DNSNames:              hosts,
 		NotBefore:             time.Now().Add(-time.Hour),
 		NotAfter:              time.Now().AddDate(1, 0, 0),
 		KeyUsage:              x509.KeyUsageDigitalSignature | x509.KeyUsageCertSign,
-		ExtKeyUsage:           []x509.ExtKeyUsage{x509.ExtKeyUsageServerAuth},
+		ExtKeyUsage:           []x509.ExtKeyUsage{usage},
 		IPAddresses:           []net.IP{net.IPv4(127, 0, 0, 1)},
 		BasicConstraintsValid: true,
 		IsCA:                  true,

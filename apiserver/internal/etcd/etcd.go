@@ -1,5 +1,5 @@
-// Package etcd runs a single-member etcd inside the process. It opens no socket: gRPC clients reach it
-// through an in-memory pipe, so no other process can, and the length of the data path does not matter.
+// Package etcd runs a single-member etcd inside the process. Unless shared, it opens no socket: clients
+// reach it through an in-memory pipe, so no other process can, and the length of the data path does not matter.
 package etcd
 
 import (
@@ -39,6 +39,8 @@ type Server struct {
 	pipe   *bufconn.Listener
 	logger *zap.Logger
 	gate   raftGate
+	// socket is set, with nothing else but the logger, for an etcd in another process.
+	socket string
 }
 
 // Start returns once etcd, with its data under dir, accepts writes.
@@ -76,6 +78,10 @@ func (s *Server) awaitReady(ctx context.Context) error {
 	case <-ctx.Done():
 		return ctx.Err()
 	}
+	return announceFeatures(ctx)
+}
+
+func announceFeatures(ctx context.Context) error {
 	// Until k8s.io/apiserver/pkg/storage/feature/feature_support_checker.go has probed an endpoint, streaming
 	// lists are refused. An in-process client has no endpoint to probe, and the probe signals nothing.
 	checker := feature.DefaultFeatureSupportChecker
@@ -100,12 +106,15 @@ func (linkedVersion) Status(context.Context, string) (*clientv3.StatusResponse, 
 
 // Dial connects to the gRPC server, whatever the address.
 func (s *Server) Dial(ctx context.Context, _, _ string) (net.Conn, error) {
+	if s.socket != "" {
+		return new(net.Dialer).DialContext(ctx, "unix", s.socket)
+	}
 	return s.pipe.DialContext(ctx)
 }
 
 // GRPCClient returns the client that a stock API server uses.
 func (s *Server) GRPCClient() (*kubernetes.Client, error) {
-	dial := func(ctx context.Context, _ string) (net.Conn, error) { return s.pipe.DialContext(ctx) }
+	dial := func(ctx context.Context, _ string) (net.Conn, error) { return s.Dial(ctx, "", "") }
 	return kubernetes.New(clientv3.Config{
 		Endpoints:   []string{Endpoint},
 		DialOptions: []grpc.DialOption{grpc.WithContextDialer(dial)},
@@ -123,6 +132,9 @@ func (s *Server) DirectClient() (*kubernetes.Client, error) {
 
 // Stop ends etcd. Its data stays on disk.
 func (s *Server) Stop() {
+	if s.socket != "" {
+		return
+	}
 	s.grpc.Stop()
 	s.etcd.Close()
 }

@@ -45,6 +45,7 @@ type Config struct {
 	// These are passed on to apiserver.Config.
 	CallWebhook  func(netip.AddrPort) bool
 	SignerSocket string
+	Pair         *apiserver.Pair
 	// Needs is completed by Start, which works out DRA and Heartbeats.
 	Needs controllers.Needs
 	// NodesFail says that the scenario silences a node at some point.
@@ -131,7 +132,7 @@ func (c *Cluster) startServer(ctx context.Context) (err error) {
 		Dir: c.config.Dir, Logger: c.config.Logger, Seed: c.config.Seed, Shortcuts: c.config.Shortcuts, TrackFields: c.config.Needs.Open,
 		FeatureGates: gates, EmulatedVersion: c.config.EmulatedVersion,
 		OnWrite: c.Ledger.Wrote, OnAdmission: c.Observer.Admitted, CallWebhook: c.config.CallWebhook,
-		SignerSocket: c.config.SignerSocket,
+		SignerSocket: c.config.SignerSocket, Pair: c.config.Pair,
 	})
 	return err
 }

@@ -30,7 +30,7 @@ var (
 	higherIsBetter = regexp.MustCompile(`^throughput\.|^tokens\.verified|(^|\.)pods\.(running|succeeded)$|^gpu\.(allocatedPercent|meanAllocatedPercent|allocatedHours)$`)
 	// ofTheMachine is noisy on either clock, and ofTheScenario on neither.
 	ofTheMachine  = regexp.MustCompile(`^(wallSeconds|peakMemoryBytes|fleet\.readySeconds)$`)
-	ofTheScenario = regexp.MustCompile(`^(counts|pods|audit|fleet)\.|\.pods\.[a-z]+$|\.(count|unfinished|matched|mutated|denied|failed|ignored)$`)
+	ofTheScenario = regexp.MustCompile(`^(counts|pods|audit|fleet)\.|\.pods\.[a-z]+$|\.(count|unfinished|matched|mutated|denied|failed|ignored|notFound)$`)
 	// ofServedPods goes unmeasured when pods are not served, which is worse than any value.
 	ofServedPods = regexp.MustCompile(`^throughput\.podsPerSecond$|(^|\.)(wait|startup)\.\w+Seconds$`)
 	bracketed    = regexp.MustCompile(`\["([^"]*)"\]`)

@@ -37,6 +37,7 @@ type Record struct {
 	VolumeClaim *VolumeClaim `json:"volumeClaim,omitempty"`
 	Token       *Token       `json:"token,omitempty"`
 	TokenReview *TokenReview `json:"tokenReview,omitempty"`
+	Read        *Read        `json:"read,omitempty"`
 
 	Action     *Action     `json:"action,omitempty"`
 	Backlog    *Backlog    `json:"backlog,omitempty"`

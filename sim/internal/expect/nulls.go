@@ -21,8 +21,8 @@ func whyNull(path string, r *result.Result) string {
 		return whyNoSpeed(group, r)
 	case "wait", "startup", "workloads":
 		return whyNoDelay(path, r)
-	case "tokens":
-		return "the scenario requested no tokens"
+	case "tokens", "reads":
+		return "the run had no " + group
 	case "gpu":
 		if r.Fleet.GPUs == 0 {
 			return "the fleet has no GPUs"

@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"maps"
+	"net/http"
 	"time"
 
 	"github.com/fleetsim/fleetsim/sim/internal/event"
@@ -14,6 +15,7 @@ type upgradeLog struct {
 	tokens       result.Tokens
 	tokenSamples []time.Duration
 	keys         map[string]bool
+	reads        []event.Read
 }
 
 func newUpgradeLog() upgradeLog {
@@ -22,6 +24,8 @@ func newUpgradeLog() upgradeLog {
 
 func (l *upgradeLog) add(at time.Duration, r event.Record) {
 	switch {
+	case r.Read != nil:
+		l.reads = append(l.reads, *r.Read)
 	case r.Token != nil:
 		l.tokens.Count++
 		l.tokens.Failed += one(r.Token.Failed)
@@ -43,4 +47,23 @@ func (l *upgradeLog) fill(r *result.Result) {
 	r.VolumeClaims = maps.Clone(l.volumeClaims)
 	r.Tokens = l.tokens
 	r.Tokens.Keys, r.Tokens.Latency = len(l.keys), rank(l.tokenSamples, 0).latency()
+	byServer := map[string][]event.Read{}
+	for _, read := range l.reads {
+		byServer[read.Server] = append(byServer[read.Server], read)
+	}
+	r.Reads = result.Reads{Answers: answers(l.reads), Servers: map[string]result.Answers{}}
+	for server, reads := range byServer {
+		r.Reads.Servers[server] = answers(reads)
+	}
+}
+
+func answers(reads []event.Read) result.Answers {
+	a, samples := result.Answers{Count: len(reads)}, make([]time.Duration, len(reads))
+	for i, read := range reads {
+		samples[i] = read.Duration
+		a.NotFound += one(read.Status == http.StatusNotFound)
+		a.Failed += one(read.Status != http.StatusNotFound && read.Status != http.StatusOK)
+	}
+	a.Latency = rank(samples, 0).latency()
+	return a
 }

@@ -32,7 +32,7 @@ func Check(s *scenario.Scenario) error {
 	if s.Scheduler.Config != nil {
 		problems.Add(s.LineOf("scheduler.config"), "a run cannot configure another control plane's scheduler", "give that scheduler the configuration and remove it here"+embedded)
 	}
-	for _, key := range []string{"webhooks", "cluster.callWebhooks", "cluster.signer", "tokens"} {
+	for _, key := range []string{"webhooks", "cluster.callWebhooks", "cluster.signer", "tokens", "cluster.peer", "reads"} {
 		if s.Has(key) {
 			problems.Add(s.LineOf(key), key+" needs fleetsim's own API server", "remove it"+embedded)
 		}

@@ -13,6 +13,9 @@ func (p *realPlayer) startCalls() {
 	if p.Scenario.Tokens != nil {
 		p.keepOpen(p.requestTokens)
 	}
+	if p.Scenario.Reads != nil {
+		p.keepOpen(p.sendReads)
+	}
 }
 
 // pace makes each call when it is due, whether or not the earlier ones are done, and returns once all are.

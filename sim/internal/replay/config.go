@@ -38,7 +38,7 @@ func (r *run) clusterConfig() cluster.Config {
 		Needs: needsOf(s, r.Serve), NodesFail: hasEvent(s, scenario.FailNodes),
 		NodeTiming: ptr.Deref(r.NodeTiming, models.StockNodeTiming), Patience: cmp.Or(r.Patience, defaultPatience),
 		Staged: r.staged, Emit: r.emit, Evicted: r.evicted, CallWebhook: r.callableWebhooks(),
-		SignerSocket: r.signerSocket(),
+		SignerSocket: r.signerSocket(), Pair: r.pair(),
 		HourlyCost: func(node, _ string) *float64 {
 			if pool, _ := s.PoolOf(node); pool != nil {
 				return pool.HourlyCost

@@ -49,6 +49,9 @@ func (r *run) prepare(ctx context.Context) (err error) {
 	if err := r.setUp(ctx); err != nil || r.ValidateOnly {
 		return err
 	}
+	if err := r.startPeer(ctx); err != nil {
+		return err
+	}
 	r.stage("creating the fleet")
 	return r.buildFleet(ctx)
 }

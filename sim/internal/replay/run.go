@@ -63,6 +63,9 @@ type run struct {
 	webhooks   map[string]*webhook.Server
 	namespaces corelisters.NamespaceLister
 	signer     *signer.Signer
+	// peer is how to reach the second API server, and stopPeer ends its process.
+	peer     *event.Serving
+	stopPeer func()
 
 	// acting is held by whatever changes the fleet, since on the real clock several things can.
 	acting sync.Mutex
@@ -84,7 +87,8 @@ var errCapped = errors.New("the run reached its time limit")
 // input. Cancelling ctx interrupts it, which is no error. The cluster is left running, for the
 // process to take with it.
 func Run(ctx context.Context, job Job, emit event.Sink) error {
-	r := &run{Job: job, emit: emit}
+	r := &run{Job: job, emit: emit, stopPeer: func() {}}
+	defer func() { r.stopPeer() }()
 	err := r.prepare(ctx)
 	started := err == nil && !job.ValidateOnly
 	if started {

@@ -7,6 +7,15 @@ import (
 	"github.com/fleetsim/fleetsim/sim/result"
 )
 
+func reads(r *result.Result) table {
+	t := table{header: []string{"API server", "Reads", "404", "Failed", "p50", "p99"}}
+	for _, version := range slices.Sorted(maps.Keys(r.Reads.Servers)) {
+		a := r.Reads.Servers[version]
+		t.add(version, integer(a.Count), integer(a.NotFound), integer(a.Failed), optional(a.P50Ms, milliseconds), optional(a.P99Ms, milliseconds))
+	}
+	return t
+}
+
 func tokens(r *result.Result) table {
 	t := table{header: []string{"Tokens", "Failed", "Keys", "Verified", "Across a rotation", "Refused", "p50", "p99"}}
 	if all := r.Tokens; all.Count > 0 {

@@ -106,6 +106,9 @@ func (use uses) inFleet(s *Scenario) {
 
 // inActions covers every use that switches a gate on.
 func (use uses) inActions(s *Scenario) {
+	if peer := s.Cluster.Peer; peer != nil && peer.Proxy {
+		use(peer.Position, "the mixed version proxy", versionProxy)
+	}
 	if signer := s.Cluster.Signer; signer != nil {
 		use(signer.Position, "an external signer", externalSigner)
 	}

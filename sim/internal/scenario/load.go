@@ -104,7 +104,7 @@ func (p *parser) scenario(v *source.Value) {
 	const what = "the scenario"
 	p.refuseUnsupported(v, "images")
 	p.Mapping(v, what, "apiVersion", "kind", "name", "description", "clock", "seed", "until", "audit",
-		"cluster", "scheduler", "import", "fleet", "manifests", "webhooks", "workloads", "tokens", "events", "expect", "plan")
+		"cluster", "scheduler", "import", "fleet", "manifests", "webhooks", "workloads", "tokens", "reads", "events", "expect", "plan")
 	source.Choice(&p.Reader, p.Require(v, what, "apiVersion", apiVersion), "", apiVersion)
 	source.Choice(&p.Reader, p.Require(v, what, "kind", "Scenario"), "", "Scenario")
 
@@ -122,13 +122,14 @@ func (p *parser) scenario(v *source.Value) {
 		s.Until = new(cmp.Or(p.positiveDuration(until), MaxTime))
 	}
 	p.cluster(v.Get("cluster"))
+	p.peer(v.Get("cluster"))
 	p.scheduler(v.Get("scheduler"))
 	p.imported(v.Get("import"))
 	p.fleet(v.Get("fleet"))
 	s.Manifests = p.objects(v.Get("manifests"))
 	p.webhooks(v.Get("webhooks"))
 	p.workloads(v.Get("workloads"))
-	s.Tokens = p.tokens(v.Get("tokens"))
+	s.Tokens, s.Reads = p.tokens(v.Get("tokens")), p.reads(v.Get("reads"))
 	for _, item := range p.List(v.Get("events")) {
 		p.event(item)
 	}
@@ -150,7 +151,7 @@ func (p *parser) refuseUnsupported(v *source.Value, keys ...string) bool {
 }
 
 func (p *parser) cluster(v *source.Value) {
-	p.Mapping(v, "cluster", "featureGates", "emulatedVersion", "clientLimits", "shortcuts", "callWebhooks", "signer")
+	p.Mapping(v, "cluster", "featureGates", "emulatedVersion", "clientLimits", "shortcuts", "callWebhooks", "signer", "peer")
 	version := v.Get("emulatedVersion")
 	if version != nil {
 		version.Text = strings.TrimPrefix(version.Text, "v")

@@ -28,6 +28,7 @@ type Scenario struct {
 	Webhooks  []Webhook
 	Workloads []Workload
 	Tokens    *Calls
+	Reads     *Reads
 	Events    []Event
 	Expect    []Expectation
 	Plan      *Plan
@@ -67,6 +68,7 @@ type Cluster struct {
 	// CallWebhooks applies the manifests' webhooks, and lets the API server call them on loopback.
 	CallWebhooks bool
 	Signer       *Signer
+	Peer         *Peer
 }
 
 // Gate is the setting of one feature gate.

@@ -41,8 +41,8 @@ var served atomic.Bool
 
 // Serve returns at once, unless this process was started as a worker: then it works and exits.
 func Serve(handle Handler) {
+	served.Store(true)
 	if len(os.Args) != 3 || os.Args[1] != marker {
-		served.Store(true)
 		return
 	}
 	dir := os.Args[2]
