@@ -40,6 +40,9 @@ type Result struct {
 	Tokens       Tokens                 `json:"tokens"`
 	Reads        Reads                  `json:"reads"`
 
+	Cost       Cost                 `json:"cost"`
+	Namespaces map[string]Namespace `json:"namespaces"`
+
 	Pending      []Pending     `json:"pending"`
 	Faults       []Fault       `json:"faults"`
 	Audit        Audit         `json:"audit"`
@@ -169,6 +172,7 @@ type GPU struct {
 	MeanAllocatedPercent *float64 `json:"meanAllocatedPercent"`
 	StrandedPercent      *float64 `json:"strandedPercent"`
 	AllocatedHours       *float64 `json:"allocatedHours"`
+	UnallocatedHours     *float64 `json:"unallocatedHours"`
 	LostHours            *float64 `json:"lostHours"`
 }
 
