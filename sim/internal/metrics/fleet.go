@@ -6,7 +6,6 @@ import (
 	"math"
 	"math/big"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/fleetsim/fleetsim/nodes/gpu"
@@ -113,8 +112,7 @@ func (f *fleet) usage() result.GPU {
 	// Over no time at all, the mean is the value at that instant.
 	u.MeanAllocatedPercent = cmp.Or(percent(f.allocatedArea, f.capacityArea), u.AllocatedPercent)
 	if u.MeanAllocatedPercent != nil {
-		cardHour := new(big.Int).Mul(big.NewInt(gpu.PartsPerCard), big.NewInt(int64(time.Hour)))
-		u.AllocatedHours = new(quotient(f.allocatedArea, cardHour))
+		u.AllocatedHours = rounded(cardHours(f.allocatedArea))
 	}
 	return u
 }
@@ -137,15 +135,11 @@ func (f *fleet) summary() result.Fleet {
 	if len(priced) == 0 {
 		return s
 	}
-	// Prices are added as the decimals that were written, so three nodes at 0.1 cost 0.3.
 	var total big.Rat
 	for price, nodes := range priced {
-		if decimal, ok := new(big.Rat).SetString(strconv.FormatFloat(price, 'f', -1, 64)); ok {
-			total.Add(&total, decimal.Mul(decimal, big.NewRat(nodes, 1)))
-		}
+		total.Add(&total, new(big.Rat).Mul(decimal(price), big.NewRat(nodes, 1)))
 	}
-	cost, _ := total.Float64()
-	s.HourlyCost = &cost
+	s.HourlyCost = rounded(&total)
 	return s
 }
 

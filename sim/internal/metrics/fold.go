@@ -40,6 +40,7 @@ type Fold struct {
 	pods      podTable
 	fleet     fleet
 	claims    map[string][]event.Device
+	billing   billing
 	allocated rate
 	admission admissionLog
 	requests  []time.Duration
@@ -62,6 +63,7 @@ func New(config Config) *Fold {
 		findings:  newFindingLog(),
 		series:    series{step: time.Millisecond},
 	}
+	f.billing = newBilling(&f.fleet)
 	for _, note := range config.Notes {
 		f.findings.add(event.Finding{Kind: note.Kind, Message: note.Message})
 	}
@@ -77,6 +79,7 @@ func (f *Fold) Add(r event.Record) {
 		f.backlog, f.judged = nil, false
 	}
 	f.advance(r.At)
+	f.billing.add(f.now, r)
 	switch {
 	case r.Started != nil:
 		f.started = r.Started
@@ -184,6 +187,7 @@ func (f *Fold) Result() *result.Result {
 	}
 	r.Findings = f.findings.summary(r.Admission.Policies, append(f.fleet.findings(), f.admission.findings()...))
 	f.upgrade.fill(r)
+	f.billing.summarise(f.now, r)
 	var lost float64
 	r.Faults, lost = f.faults.summary(f.now)
 	if r.GPU.AllocatedHours != nil {
