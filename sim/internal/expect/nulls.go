@@ -27,6 +27,13 @@ func whyNull(path string, r *result.Result) string {
 		if r.Fleet.GPUs == 0 {
 			return "the fleet has no GPUs"
 		}
+	case "cost":
+		return "no pool has an hourlyCost"
+	case "namespaces":
+		if r.GPU.AllocatedHours == nil {
+			return "the fleet has no GPUs"
+		}
+		return "it needs an hourlyCost on every pool whose cards the namespace held"
 	case "fleet":
 		if path == "fleet.hourlyCost" {
 			return "no pool has an hourlyCost"
