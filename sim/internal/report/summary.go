@@ -24,7 +24,7 @@ func summaryPage(r *result.Result) *page {
 	p := &page{
 		title:    fmt.Sprintf("%s: %s clock, %s scheduler, seed %d", r.Scenario, r.Clock, r.Environment.SchedulerProfile, r.Seed),
 		subtitle: r.Description,
-		tables:   []table{overview(r), medians(r), policies(r), webhooks(r), reads(r), tokens(r), volumeClaims(r), faults(r), pending(r), findings(r), expectations(r)},
+		tables:   []table{overview(r), medians(r), policies(r), webhooks(r), reads(r), tokens(r), volumeClaims(r), namespaces(r), faults(r), pending(r), findings(r), expectations(r)},
 		verdict:  verdict(r),
 	}
 	switch {
