@@ -91,12 +91,12 @@ func (p *parser) document(name string, data []byte) *source.Value {
 	if len(documents) > 1 {
 		p.Add(documents[1].Position, "a scenario file holds one document, and this is a second", "list Kubernetes objects under manifests, and give each scenario its own file")
 	}
-	p.applyAlternative(root)
 	// Keys that start with x- are a home for anchors.
 	root.Items = slices.DeleteFunc(root.Items, func(field *source.Value) bool { return strings.HasPrefix(field.Key, "x-") })
 	for _, assignment := range p.options.Set {
 		p.Merge(top, source.Override(root, assignment))
 	}
+	p.applyAlternative(root)
 	return root
 }
 
