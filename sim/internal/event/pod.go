@@ -21,6 +21,9 @@ type PodSubmitted struct {
 
 // PodBound says that a pod was given a node.
 type PodBound struct {
+	// Restored marks a pod that was running in an imported cluster, so that its times are not measured.
+	Restored bool `json:"restored,omitempty"`
+
 	Pod  PodID  `json:"pod"`
 	Node string `json:"node"`
 }
@@ -62,6 +65,8 @@ type ClaimAllocated struct {
 	Namespace string `json:"namespace"`
 	// Plugin marks cards taken from a device plugin, which involves no ResourceClaim.
 	Plugin bool `json:"plugin,omitempty"`
+	// Restored marks an allocation that came with an imported cluster.
+	Restored bool `json:"restored,omitempty"`
 }
 
 // Device is one allocated device, or a share of one.

@@ -150,7 +150,7 @@ func (f *Fold) allocate(at time.Duration, c *event.ClaimAllocated) {
 		f.fleet.use(f.claims[c.Claim], -1)
 		f.claims[c.Claim] = c.Devices
 		f.fleet.use(c.Devices, +1)
-		if !c.Plugin {
+		if !c.Plugin && !c.Restored {
 			f.allocated.add(at)
 		}
 	}
@@ -198,8 +198,8 @@ func (f *Fold) Result() *result.Result {
 	}
 	if !f.config.Virtual {
 		r.Clock = result.RealClock
-		r.Throughput.PodsPerSecond = f.pods.started.since(f.pods.firstSubmitted)
-		r.Throughput.ClaimsPerSecond = f.allocated.since(f.pods.firstSubmitted)
+		r.Throughput.PodsPerSecond = f.pods.started.since(f.pods.firstSubmitted())
+		r.Throughput.ClaimsPerSecond = f.allocated.since(f.pods.firstSubmitted())
 		r.Request = result.Request{Count: new(len(f.requests)), Latency: rank(f.requests, 0).latency()}
 	}
 	r.Environment.Shortcuts = []string{}

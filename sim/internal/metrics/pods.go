@@ -24,6 +24,7 @@ type Pod struct {
 	outcome     event.Outcome
 	claims      []string
 	replacement *Pod
+	restored    bool
 }
 
 // Outcome is how the pod ended, or else pending or running.
@@ -59,15 +60,14 @@ func (p *Pod) tally(c *result.Pods, n int) {
 }
 
 type podTable struct {
-	byID           map[event.PodID]*Pod
-	all            []*Pod
-	counts         result.Pods
-	firstSubmitted time.Duration
-	started        rate
+	byID    map[event.PodID]*Pod
+	all     []*Pod
+	counts  result.Pods
+	started rate
 }
 
 func newPodTable() podTable {
-	return podTable{byID: map[event.PodID]*Pod{}, firstSubmitted: Never}
+	return podTable{byID: map[event.PodID]*Pod{}}
 }
 
 // shared keeps one copy of a name that many pods have.
@@ -84,14 +84,22 @@ func (t *podTable) submit(at time.Duration, s *event.PodSubmitted) {
 	t.byID[s.Pod] = p
 	t.all = append(t.all, p)
 	p.tally(&t.counts, +1)
-	if t.firstSubmitted == Never || at < t.firstSubmitted {
-		t.firstSubmitted = at
+}
+
+// firstSubmitted passes over the pods that were running before the start.
+func (t *podTable) firstSubmitted() time.Duration {
+	first := Never
+	for _, p := range t.all {
+		if !p.restored && (first == Never || p.Submitted < first) {
+			first = p.Submitted
+		}
 	}
+	return first
 }
 
 func (t *podTable) bind(at time.Duration, b *event.PodBound) {
 	if p := t.byID[b.Pod]; p != nil && p.Bound == Never {
-		p.Node, p.Bound = shared(b.Node), max(at, p.Submitted)
+		p.Node, p.Bound, p.restored = shared(b.Node), max(at, p.Submitted), b.Restored
 	}
 }
 
@@ -103,7 +111,9 @@ func (t *podTable) start(at time.Duration, id event.PodID) {
 	p.tally(&t.counts, -1)
 	p.Started = max(at, p.Submitted, p.Bound)
 	p.tally(&t.counts, +1)
-	t.started.add(p.Started)
+	if !p.restored {
+		t.started.add(p.Started)
+	}
 }
 
 // end returns the pod, unless it had already ended.
@@ -155,7 +165,7 @@ type cohort struct {
 
 func (c *cohort) add(p *Pod) {
 	p.tally(&c.counts, +1)
-	if p.outcome != event.Rejected {
+	if p.outcome != event.Rejected && !p.restored {
 		c.wait.add(p.Submitted, p.Bound)
 		c.startup.add(p.Bound, p.Started)
 	}

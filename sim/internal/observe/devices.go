@@ -63,7 +63,7 @@ func (o *Observer) claimInUse(object *resourcev1.ResourceClaim) {
 		state = &claim{}
 		o.claims[object.UID] = state
 	}
-	record := &event.ClaimAllocated{Claim: string(object.UID), Namespace: object.Namespace}
+	record := &event.ClaimAllocated{Claim: string(object.UID), Namespace: object.Namespace, Restored: o.restoring}
 	name := ""
 	for _, user := range object.Status.ReservedFor {
 		p := o.podByUID(object.Namespace, user.Name, user.UID)

@@ -38,7 +38,7 @@ func (o *Observer) podChanged(before, after *corev1.Pod) {
 	}
 	if !p.bound && after.Spec.NodeName != "" {
 		p.bound = true
-		o.Emit(event.Record{PodBound: &event.PodBound{Pod: p.ID, Node: after.Spec.NodeName}})
+		o.Emit(event.Record{PodBound: &event.PodBound{Pod: p.ID, Node: after.Spec.NodeName, Restored: o.restoring}})
 		o.takePluginCards(p, after)
 	}
 	if phase := after.Status.Phase; !p.running && !p.ended && (phase == corev1.PodRunning || phase == corev1.PodSucceeded) {
