@@ -94,7 +94,9 @@ func (v *survey) note(kind, format string, args ...any) {
 
 // eachItem goes through a list page by page.
 func eachItem[L runtime.Object, T any](ctx context.Context, list func(context.Context, metav1.ListOptions) (L, error), visit func(*T)) error {
-	return pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) { return list(ctx, options) }).
+	return pager.New(func(ctx context.Context, options metav1.ListOptions) (runtime.Object, error) {
+		return list(ctx, options)
+	}).
 		EachListItem(ctx, metav1.ListOptions{}, func(item runtime.Object) error {
 			visit(any(item).(*T))
 			return nil
