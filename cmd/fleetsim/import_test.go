@@ -69,9 +69,12 @@ func TestALiveClusterIsReplayedToTheSameAllocations(t *testing.T) {
 	s.Run(t, "apply", "-f", "testdata/import/later.yaml")
 	s.waitFor(t, "jsonpath={.status.resourceClaimStatuses[0].name}=gpu", "--namespace=ml", "pod/late")
 
-	shell := s.Command(t, "-c", dumpLine)
-	require.NoError(t, os.Symlink(shell.Path, filepath.Join(dir, "kubectl")))
-	shell.Path, shell.Args[0], shell.Dir, shell.Env = "/bin/sh", "sh", dir, append(shell.Env, "PATH="+dir+":"+os.Getenv("PATH"))
+	shell := s.Command(t)
+	// The line's kubectl is the harness's, with the flag that ties it to this cluster.
+	wrapper := fmt.Sprintf("#!/bin/sh\nexec %s %s \"$@\"\n", shellWord(shell.Path), shellWord("--kubeconfig="+s.kubeconfig))
+	require.NoError(t, os.WriteFile(filepath.Join(dir, "kubectl"), []byte(wrapper), 0o700))
+	shell.Path, shell.Args, shell.Dir = "/bin/sh", []string{"sh", "-c", dumpLine}, dir
+	shell.Env = append(shell.Env, "PATH="+dir+":"+os.Getenv("PATH"))
 	said, err := shell.CombinedOutput()
 	require.NoError(t, err, "%s", said)
 	original := s.stop(exitPassed)

@@ -60,6 +60,11 @@ func (r *run) restoreImport(ctx context.Context) error {
 	if err := s.watchRestored(); err != nil {
 		return err
 	}
+	// A kubelet takes a running pod as it finds it, but would admit and start any other anew.
+	var releases []func()
+	for _, node := range s.left["Node"] {
+		releases = append(releases, r.cluster.HoldKubelet(node.Name))
+	}
 	namespaces, apply := s.left["Namespace"], r.applier.Apply
 	err := s.play(ctx, []restoreStage{
 		{"Namespace", s.openNamespace}, {"ServiceAccount", apply}, {"PriorityClass", apply}, {"RuntimeClass", apply},
@@ -69,7 +74,13 @@ func (r *run) restoreImport(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	for _, release := range releases {
+		release()
+	}
 	r.cluster.FleetChanged()
+	if err := r.enforce(ctx, nil); err != nil {
+		return err
+	}
 	s.left["Namespace"] = namespaces
 	var rest []restoreStage
 	for _, kind := range kinds {
@@ -204,7 +215,7 @@ func (s *restorer) claim(ctx context.Context, object manifest.Object) error {
 	return err
 }
 
-// unlessGone overlooks a pod that a taint or its duration has removed already.
+// unlessGone overlooks a pod that has been removed already.
 func unlessGone(err error) error {
 	if apierrors.IsNotFound(err) {
 		return nil

@@ -76,12 +76,14 @@ func (s *restorer) pod(ctx context.Context, object manifest.Object) error {
 		return err
 	}
 	s.remember("Pod", stored)
-	claims := corev1.PodStatus{ResourceClaimStatuses: pod.Status.ResourceClaimStatuses, ExtendedResourceClaimStatus: pod.Status.ExtendedResourceClaimStatus}
-	if claims.ResourceClaimStatuses == nil && claims.ExtendedResourceClaimStatus == nil {
+	status := corev1.PodStatus{ResourceClaimStatuses: pod.Status.ResourceClaimStatuses, ExtendedResourceClaimStatus: pod.Status.ExtendedResourceClaimStatus}
+	if pod.Spec.NodeName != "" {
+		status.Phase = corev1.PodRunning
+	} else if status.ResourceClaimStatuses == nil {
 		return nil
 	}
-	// A patch, because the kubelet is writing the rest of the status.
-	patch, err := json.Marshal(map[string]corev1.PodStatus{"status": claims})
+	// A patch, because a taint's controller may be writing the status too.
+	patch, err := json.Marshal(map[string]corev1.PodStatus{"status": status})
 	if err != nil {
 		return err
 	}
