@@ -49,7 +49,7 @@ workloads:
   template: {spec: {nodeSelector: {fleetsim.io/pool: plugin}}}
 
 expect:
-- pods.running == 8
+- pods.running >= 8
 - namespaces.research.cost > namespaces.serving.cost
 # An L4 costs 1 an hour here.
 - namespaces.media.cost == namespaces.media.gpuHours

@@ -49,4 +49,5 @@ workloads:
   template: {spec: {serviceAccountName: pod-reader}}
 
 expect:
-- pods.running == 3
+- workloads.chat.pods.running == 2
+- workloads.agent.pods.running == 1

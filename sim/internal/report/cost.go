@@ -13,7 +13,7 @@ func namespaces(r *result.Result) table {
 	if r.GPU.UnallocatedHours == nil || r.SimulatedSeconds == 0 || len(r.Namespaces) < 2 && r.Cost.Total == nil {
 		return table{}
 	}
-	t := table{header: []string{"Namespace", "GPU-hours", "Cost"}}
+	t := table{title: "GPU-hours and cost", header: []string{"Namespace", "GPU-hours", "Cost"}}
 	row := func(name string, hours, cost *float64) { t.add(name, optional(hours, number), optional(cost, Money)) }
 	row("(idle cards)", r.GPU.UnallocatedHours, r.Cost.Idle)
 	if cost := r.Cost.WithoutGPUs; cost != nil && *cost > 0 {
