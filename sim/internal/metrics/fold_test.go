@@ -183,6 +183,7 @@ func TestSpeedsAreMeasuredOnTheRealClockOnly(t *testing.T) {
 	assert.Zero(t, untimed.Request)
 	assert.Equal(t, result.Admission{
 		Count:    new(1),
+		Webhooks: map[string]result.Webhook{},
 		Plugins:  map[string]result.Plugin{"Priority": {Count: 1}},
 		Policies: map[string]result.Policy{"idle": {}, "label": {Count: 1, Matched: 1, Mutated: 1}},
 	}, untimed.Admission)

@@ -11,6 +11,7 @@ import (
 
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapio"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -137,6 +138,10 @@ func (p *realPlayer) sendReads() error {
 		read := event.Read{Server: to.version, Path: path}
 		// A retry would hide what the client was told.
 		err := to.client.Get().AbsPath(path).MaxRetries(0).Do(p.ctx).StatusCode(&read.Status).Error()
+		// client-go gives the status only in the error if the answer is plain text, as it is for an unknown API group.
+		if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok {
+			read.Status = int(refusal.Status().Code)
+		}
 		if read.Duration = time.Since(due); p.ctx.Err() != nil {
 			return
 		}

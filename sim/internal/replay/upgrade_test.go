@@ -21,6 +21,14 @@ events: [{at: 2s, rotateKey: {oldKeys: drop}}]`).result
 	assert.Contains(t, findingKinds(r), "tokenError")
 }
 
+func TestEveryKindOf404IsCounted(t *testing.T) {
+	r := play(t, `reads:
+  count: 4
+  arrival: {rate: 100/s}
+  paths: [/api/v1/pods, /api/v1/nodes/absent, /api/v1/absent, /apis/absent.example.com/v1/things]`).result
+	assert.Equal(t, []int{4, 3, 0}, []int{r.Reads.Count, r.Reads.NotFound, r.Reads.Failed})
+}
+
 func TestAUsersOwnSigner(t *testing.T) {
 	// t.TempDir's long names would overflow the path of a Unix socket.
 	dir, err := os.MkdirTemp("", "signer")
