@@ -54,6 +54,10 @@ func (s Spec) Slices(node string) []*resourcev1.ResourceSlice {
 		}
 	}
 	devices := s.devices(node)
+	for i := 0; s.Attached && i < len(devices); i++ {
+		// The API wants a failure condition beside any other.
+		devices[i].BindingConditions, devices[i].BindingFailureConditions = []string{AttachedCondition}, []string{"fleetsim.io/attach-failed"}
+	}
 	perCard := max(1, len(devices)/s.Count)
 	perSlice := devicesPerSlice / perCard * perCard
 	if s.dynamicMIG() {

@@ -43,7 +43,12 @@ type Spec struct {
 	Layout []string                 // MIG only: the fixed instances on each card
 	Shares int                      // Shared only: the driver's integer mode
 	Taints []resourcev1.DeviceTaint // on every device
+	// Attached gives every device the binding condition AttachedCondition.
+	Attached bool
 }
+
+// AttachedCondition is true of an allocated device once it is attached to its node.
+const AttachedCondition = "fleetsim.io/attached"
 
 // SpecError is one mistake in a Spec or a Request.
 type SpecError struct {

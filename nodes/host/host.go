@@ -40,6 +40,8 @@ type Driver struct {
 	Prepare, Unprepare time.Duration
 	// PrepareFailures fails the first so many calls for each pod.
 	PrepareFailures int
+	// Attach is the time from allocation until a device meets its binding condition. The kubelet has no part in it.
+	Attach time.Duration
 }
 
 // ShutdownAnnotation says how long a pod's containers take to exit after SIGTERM.
