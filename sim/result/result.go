@@ -32,6 +32,7 @@ type Result struct {
 	Wait       Delay               `json:"wait"`
 	Startup    Delay               `json:"startup"`
 	GPU        GPU                 `json:"gpu"`
+	Images     Images              `json:"images"`
 	Scheduler  Scheduler           `json:"scheduler"`
 	Counts     Counts              `json:"counts"`
 	Workloads  map[string]Workload `json:"workloads"`
@@ -42,6 +43,10 @@ type Result struct {
 
 	Cost       Cost                 `json:"cost"`
 	Namespaces map[string]Namespace `json:"namespaces"`
+
+	UserNamespaces UserNamespaces `json:"userNamespaces"`
+	Resizes        Resizes        `json:"resizes"`
+	Kubelet        Kubelet        `json:"kubelet"`
 
 	Pending      []Pending     `json:"pending"`
 	Faults       []Fault       `json:"faults"`
@@ -192,9 +197,10 @@ type Counts struct {
 
 // Workload holds the figures of one workload's pods.
 type Workload struct {
-	Pods    Pods  `json:"pods"`
-	Wait    Delay `json:"wait"`
-	Startup Delay `json:"startup"`
+	Pods    Pods   `json:"pods"`
+	Wait    Delay  `json:"wait"`
+	Startup Delay  `json:"startup"`
+	Images  Images `json:"images"`
 }
 
 // Pending is a group of equal pods that wait for one reason.
