@@ -31,6 +31,8 @@ type Record struct {
 	PodRunning   *PodRunning   `json:"podRunning,omitempty"`
 	PodEnded     *PodEnded     `json:"podEnded,omitempty"`
 
+	Kubelet *Kubelet `json:"kubelet,omitempty"`
+
 	ClaimAllocated *ClaimAllocated `json:"claimAllocated,omitempty"`
 	ClaimReleased  *ClaimReleased  `json:"claimReleased,omitempty"`
 
