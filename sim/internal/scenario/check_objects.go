@@ -3,6 +3,7 @@ package scenario
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -58,8 +59,8 @@ func identity(object manifest.Object) string {
 // annotatedDuration reads a pod's duration annotation, and reports whether it has a sound one.
 func (p *parser) annotatedDuration(pod *corev1.PodTemplateSpec, lineOf func(path string) source.Position) (time.Duration, bool) {
 	for key := range pod.Annotations {
-		if key != DurationAnnotation && strings.HasPrefix(key, "fleetsim") && source.Closest(key, []string{DurationAnnotation}) != "" {
-			p.Add(lineOf("metadata.annotations["+key+"]"), "unknown annotation "+source.Quote(key), "did you mean "+DurationAnnotation+"?")
+		if meant := source.Closest(key, podAnnotations); meant != "" && strings.HasPrefix(key, "fleetsim") && !slices.Contains(podAnnotations, key) {
+			p.Add(lineOf("metadata.annotations["+key+"]"), "unknown annotation "+source.Quote(key), "did you mean "+meant+"?")
 		}
 	}
 	text, ok := pod.Annotations[DurationAnnotation]

@@ -25,6 +25,7 @@ type Event struct {
 	ScaleFleet     *Scale            `json:",omitempty"`
 	Webhook        *WebhookChange    `json:",omitempty"`
 	RotateKey      *KeyRotation      `json:",omitempty"`
+	Resize         *NewSize          `json:",omitempty"`
 	Apply          []manifest.Object `json:",omitempty"`
 	Delete         []manifest.Object `json:",omitempty"`
 	Expect         []Expectation     `json:",omitempty"`

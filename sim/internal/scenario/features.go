@@ -22,16 +22,17 @@ type feature struct {
 }
 
 var (
-	dra             = feature{"DynamicResourceAllocation", "1.34", "1.34"}
-	prioritizedList = feature{"DRAPrioritizedList", "1.34", "1.34"}
-	partitions      = feature{"DRAPartitionableDevices", "1.34", "1.36"}
-	capacity        = feature{"DRAConsumableCapacity", "1.34", "1.36"}
-	deviceTaints    = feature{"DRADeviceTaints", "1.34", "1.36"}
-	extended        = feature{"DRAExtendedResource", "1.34", "1.36"}
-	mutatingPolicy  = feature{"MutatingAdmissionPolicy", "1.36", "1.36"}
-	taintRules      = feature{"DRADeviceTaintRules", "1.36", ""}
-	workloadAPI     = feature{"GenericWorkload", "1.36", ""}
-	gangs           = feature{"GangScheduling", "1.36", ""}
+	dra               = feature{"DynamicResourceAllocation", "1.34", "1.34"}
+	prioritizedList   = feature{"DRAPrioritizedList", "1.34", "1.34"}
+	partitions        = feature{"DRAPartitionableDevices", "1.34", "1.36"}
+	capacity          = feature{"DRAConsumableCapacity", "1.34", "1.36"}
+	deviceTaints      = feature{"DRADeviceTaints", "1.34", "1.36"}
+	extended          = feature{"DRAExtendedResource", "1.34", "1.36"}
+	bindingConditions = feature{"DRADeviceBindingConditions", "1.34", "1.36"}
+	mutatingPolicy    = feature{"MutatingAdmissionPolicy", "1.36", "1.36"}
+	taintRules        = feature{"DRADeviceTaintRules", "1.36", ""}
+	workloadAPI       = feature{"GenericWorkload", "1.36", ""}
+	gangs             = feature{"GangScheduling", "1.36", ""}
 )
 
 // FeatureGates returns the gates to run with: the scenario's own, and those that its gangs and taint rules need.
@@ -93,6 +94,9 @@ func (use uses) inFleet(s *Scenario) {
 				use(pool.Position, what, dra, capacity)
 			case spec.Mode != gpu.Plugin:
 				use(pool.Position, what, dra)
+			}
+			if spec.Attached {
+				use(pool.Position, "driver.attach", dra, bindingConditions)
 			}
 			if len(spec.Taints) > 0 {
 				use(pool.Position, "a device taint", dra, deviceTaints)

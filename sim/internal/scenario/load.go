@@ -38,6 +38,8 @@ func Parse(name string, data []byte, baseDir string, options Options) (*Scenario
 		p.checkObjects()
 		p.checkOwnWebhooks()
 		p.checkFeatures()
+		p.checkImages()
+		p.checkKubeletAnnotations()
 	}
 	if err := append(p.Problems, p.manifests.Problems...).Err(); err != nil {
 		return nil, err
@@ -57,7 +59,8 @@ type parser struct {
 	// These hold the source of each pool and event, by index, to place problems that are found later.
 	poolValues, actionValues []*source.Value
 	// broken names the pools with mistakes. What refers to them is not judged by their stand-in values.
-	broken map[string]bool
+	broken         map[string]bool
+	imagePositions map[string]source.Position
 }
 
 func (p *parser) note(at source.Position, format string, args ...any) {
@@ -102,9 +105,8 @@ func (p *parser) document(name string, data []byte) *source.Value {
 
 func (p *parser) scenario(v *source.Value) {
 	const what = "the scenario"
-	p.refuseUnsupported(v, "images")
 	p.Mapping(v, what, "apiVersion", "kind", "name", "description", "clock", "seed", "until", "audit",
-		"cluster", "scheduler", "import", "fleet", "manifests", "webhooks", "workloads", "tokens", "reads", "events", "expect", "plan")
+		"cluster", "scheduler", "import", "fleet", "manifests", "images", "registry", "webhooks", "workloads", "tokens", "reads", "events", "expect", "plan")
 	source.Choice(&p.Reader, p.Require(v, what, "apiVersion", apiVersion), "", apiVersion)
 	source.Choice(&p.Reader, p.Require(v, what, "kind", "Scenario"), "", "Scenario")
 
@@ -125,6 +127,7 @@ func (p *parser) scenario(v *source.Value) {
 	p.peer(v.Get("cluster"))
 	p.scheduler(v.Get("scheduler"))
 	p.imported(v.Get("import"))
+	p.registry(v.Get("images"), v.Get("registry"))
 	p.fleet(v.Get("fleet"))
 	s.Manifests = p.objects(v.Get("manifests"))
 	p.webhooks(v.Get("webhooks"))
@@ -135,19 +138,6 @@ func (p *parser) scenario(v *source.Value) {
 	}
 	s.Expect = p.expectations(v.Get("expect"))
 	p.plan(v.Get("plan"))
-}
-
-// refuseUnsupported reports keys that the format reserves but this version cannot simulate, and takes them
-// out so that they are not also called unknown. It reports whether there were any.
-func (p *parser) refuseUnsupported(v *source.Value, keys ...string) bool {
-	before := len(v.Items)
-	v.Items = slices.DeleteFunc(v.Items, func(field *source.Value) bool {
-		if slices.Contains(keys, field.Key) {
-			p.Add(field.Position, field.Key+" is not supported in this version", "remove it: image pulls, user namespaces and pod resizing are not simulated")
-		}
-		return slices.Contains(keys, field.Key)
-	})
-	return len(v.Items) < before
 }
 
 func (p *parser) cluster(v *source.Value) {

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/fleetsim/fleetsim/nodes/gpu"
+	"github.com/fleetsim/fleetsim/nodes/host"
 	"github.com/fleetsim/fleetsim/sim/internal/source"
 	"github.com/fleetsim/fleetsim/sim/internal/trace"
 )
@@ -29,6 +30,7 @@ type Pool struct {
 	// GPU is nil for a pool without cards, and for one from a file.
 	GPU      *gpu.Spec
 	Failures *Failures
+	Host     host.Settings
 	// Machines holds the rows of a pool from a file, which give each node its CPU, memory and cards.
 	Machines []trace.Machine
 	Kubelet  Kubelet

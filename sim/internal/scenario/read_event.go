@@ -8,13 +8,13 @@ import (
 
 var actionKeys = []string{
 	string(TaintDevices), string(UntaintDevices), string(FailNodes), string(RecoverNodes), string(DrainNodes),
-	string(ScaleFleet), string(Apply), string(Delete), string(Expect), string(FailWebhook), string(RecoverWebhook), string(RotateKey),
+	string(ScaleFleet), string(Resize), string(Apply), string(Delete), string(Expect), string(FailWebhook), string(RecoverWebhook), string(RotateKey),
 }
 
 // event adds the event to the scenario, unless it has a mistake.
 func (p *parser) event(v *source.Value) {
 	before := len(p.Problems)
-	if p.refuseUnsupported(v, "resize") || !p.Mapping(v, "an event", slices.Concat([]string{"at", "after"}, actionKeys)...) {
+	if !p.Mapping(v, "an event", slices.Concat([]string{"at", "after"}, actionKeys)...) {
 		return
 	}
 	p.oneOf(v, "the event", "at", "after")
@@ -44,6 +44,8 @@ func (p *parser) event(v *source.Value) {
 		event.Webhook = p.webhookChange(action)
 	case RotateKey:
 		event.RotateKey = p.keyRotation(action)
+	case Resize:
+		event.Resize = p.newSize(action)
 	case Apply:
 		event.Apply = p.objects(action)
 	case Delete:

@@ -26,8 +26,7 @@ func (p *parser) fleet(v *source.Value) {
 	p.broken = map[string]bool{}
 	for _, item := range p.List(v) {
 		before := len(p.Problems)
-		p.refuseUnsupported(item, "userNamespaces", "imagePull")
-		if !p.Mapping(item, "a pool", "name", "count", "cpu", "memory", "pods", "labels", "taints", "hourlyCost", "gpu", "file", "format", "kubelet") {
+		if !p.Mapping(item, "a pool", "name", "count", "cpu", "memory", "pods", "labels", "taints", "hourlyCost", "gpu", "imagePull", "userNamespaces", "idsPerPod", "driver", "file", "format", "kubelet") {
 			continue
 		}
 		pool := p.readPool(item, names)
@@ -51,6 +50,7 @@ func (p *parser) readPool(v *source.Value, names map[string]source.Position) Poo
 		Taints:   p.nodeTaints(v.Get("taints")),
 	}
 	pool.Kubelet = source.Choice(&p.Reader, v.Get("kubelet"), ModelKubelet, ModelKubelet, KWOKKubelet)
+	pool.Host = p.hostSettings(v, pool.Pods)
 	for key, amount := range map[string]resource.Quantity{"cpu": pool.CPU, "memory": pool.Memory} {
 		if amount.IsZero() {
 			p.Add(v.Get(key).Position, "a node with no cpu or memory can run nothing", "give more than zero, or leave it out for the default")
@@ -61,10 +61,12 @@ func (p *parser) readPool(v *source.Value, names map[string]source.Position) Poo
 	}
 	if v.Get("file") != nil || v.Get("format") != nil {
 		p.machines(v, &pool)
+		p.driver(v.Get("driver"), &pool)
 		return pool
 	}
 	p.Require(v, "the pool", "count", "1")
 	p.cards(v.Get("gpu"), &pool)
+	p.driver(v.Get("driver"), &pool)
 	return pool
 }
 

@@ -5,6 +5,7 @@ package scenario
 import (
 	"time"
 
+	"github.com/fleetsim/fleetsim/nodes/host"
 	"github.com/fleetsim/fleetsim/sim/internal/manifest"
 	"github.com/fleetsim/fleetsim/sim/internal/source"
 )
@@ -24,6 +25,7 @@ type Scenario struct {
 	Scheduler Scheduler
 	Import    Import
 	Fleet     []Pool
+	Registry  host.Registry
 	Manifests []manifest.Object
 	Webhooks  []Webhook
 	Workloads []Workload
