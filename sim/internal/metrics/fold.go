@@ -45,6 +45,7 @@ type Fold struct {
 	admission admissionLog
 	requests  []time.Duration
 	faults    faultLog
+	kubelets  kubeletLog
 	upgrade   upgradeLog
 	findings  findingLog
 	series    series
@@ -107,6 +108,8 @@ func (f *Fold) Add(r event.Record) {
 		f.pods.start(r.At, r.PodRunning.Pod)
 	case r.PodEnded != nil:
 		f.end(r.At, r.PodEnded)
+	case r.Kubelet != nil:
+		f.kubelets.add(r.At, f.pods.byID[r.Kubelet.Pod], r.Kubelet)
 	case r.ClaimAllocated != nil:
 		f.allocate(r.At, r.ClaimAllocated)
 	case r.ClaimReleased != nil:
@@ -182,7 +185,9 @@ func (f *Fold) Result() *result.Result {
 		Expectations:     []result.Expectation{},
 	}
 	r.Wait, r.Startup, r.Workloads = f.pods.summary(f.config.Workloads)
+	f.kubelets.summarise(r, f.now)
 	if f.config.External {
+		r.UserNamespaces.IsolatedPercent = nil
 		r.Admission = result.Admission{Policies: map[string]result.Policy{}, Plugins: map[string]result.Plugin{}, Webhooks: map[string]result.Webhook{}}
 	}
 	r.Findings = f.findings.summary(r.Admission.Policies, append(f.fleet.findings(), f.admission.findings()...))

@@ -6,6 +6,7 @@ import (
 	"time"
 	"unique"
 
+	"github.com/fleetsim/fleetsim/nodes/host"
 	"github.com/fleetsim/fleetsim/sim/internal/event"
 	"github.com/fleetsim/fleetsim/sim/result"
 )
@@ -19,10 +20,13 @@ type Pod struct {
 	Devices                         []string
 	Submitted, Bound, Started       time.Duration
 	Ended                           time.Duration
+	// IDs is nil for a pod without a user namespace.
+	IDs *host.IDs
 
 	order       int64
 	outcome     event.Outcome
 	claims      []string
+	parts       int64 // of a card, in all its devices
 	replacement *Pod
 	restored    bool
 }
@@ -136,6 +140,7 @@ func (t *podTable) hold(id event.PodID, claim string, devices []event.Device) {
 	p.claims = append(p.claims, claim)
 	for _, d := range devices {
 		p.Devices = append(p.Devices, shared(d.Name))
+		p.parts += d.Parts
 	}
 }
 
