@@ -85,6 +85,8 @@ func overview(r *result.Result) table {
 		row("Start-up", delay(r.Startup, "never started"))
 	}
 
+	kubeletRows(r, row)
+
 	cost := phrase{seconds(r.SimulatedSeconds) + " simulated"}
 	cost.add(r.WallSeconds, seconds, "%s of wall time")
 	if r.PeakMemoryBytes != nil {
