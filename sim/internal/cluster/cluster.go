@@ -19,6 +19,7 @@ import (
 
 	"github.com/fleetsim/fleetsim/apiserver"
 	"github.com/fleetsim/fleetsim/nodes"
+	"github.com/fleetsim/fleetsim/nodes/host"
 	"github.com/fleetsim/fleetsim/scheduler"
 	"github.com/fleetsim/fleetsim/sim/internal/clock"
 	"github.com/fleetsim/fleetsim/sim/internal/controllers"
@@ -51,7 +52,11 @@ type Config struct {
 	// NodesFail says that the scenario silences a node at some point.
 	NodesFail  bool
 	NodeTiming models.NodeTiming
-	Staged     Staged
+	Registry   host.Registry
+	HostOf     func(node string) host.Settings
+	// Attaches says that some pool's devices have a binding condition.
+	Attaches bool
+	Staged   Staged
 	// Patience is how long a busy cluster may do nothing before it counts as stuck.
 	Patience time.Duration
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apiserver/pkg/authentication/user"
 	"k8s.io/client-go/kubernetes"
 
@@ -24,9 +25,14 @@ func (c *Cluster) newNodes() error {
 	}
 	c.kubelet, err = nodes.NewKubelet(nodes.KubeletConfig{
 		Client: client, Informers: c.Ledger.Informers(c.shared, "kubelet"), Clock: c.Clock, OnError: c.nodeError,
+		Seed: c.config.Seed, Registry: c.config.Registry, Settings: c.config.HostOf, Order: c.kubeletOrder(),
+		OnReport: c.Observer.KubeletReported, RecordEvents: !c.sparesWrites(), DRA: c.DRA, TrustPlacements: c.config.Needs.Restores,
 		LeavesAlone: c.config.Staged.ownsPodsOf,
 	})
 	if err != nil {
+		return err
+	}
+	if err := c.newAttacher(); err != nil {
 		return err
 	}
 	c.kwok, err = nodes.StartKWOK(c.life, nodes.KWOKConfig{
@@ -34,6 +40,18 @@ func (c *Cluster) newNodes() error {
 		KeepNotReady: c.config.Staged.actsOnNodes(),
 	})
 	return err
+}
+
+// kubeletOrder has the virtual clock's kubelets decide only when the cluster has settled, in timeline order.
+func (c *Cluster) kubeletOrder() func(a, b *corev1.Pod) int {
+	if !c.config.Virtual {
+		return nil
+	}
+	return func(a, b *corev1.Pod) int { return c.Observer.Identify(a).Compare(c.Observer.Identify(b)) }
+}
+
+func (c *Cluster) kubeletsDecide(context.Context) (bool, error) {
+	return c.config.Virtual && c.kubelet.Decide(), nil
 }
 
 func (c *Cluster) nodeError(err error) {

@@ -39,7 +39,7 @@ func (c *Cluster) newModels(needs controllers.Needs) (err error) {
 		return err
 	}
 	t.namespaces = models.NewNamespaces(env, client, c.Ledger.Writes)
-	t.reactions = []Reaction{t.nodeHealth.React, t.namespaces.React}
+	t.reactions = []Reaction{c.kubeletsDecide, t.nodeHealth.React, t.namespaces.React}
 	if needs.NodeTaints || needs.DeviceTaints {
 		t.evictions, err = models.NewEvictions(env, models.EvictionOptions{
 			DeviceTaints:     needs.DRA && needs.DeviceTaints,
