@@ -39,6 +39,8 @@ func (r *run) clusterConfig() cluster.Config {
 		NodeTiming: ptr.Deref(r.NodeTiming, models.StockNodeTiming), Patience: cmp.Or(r.Patience, defaultPatience),
 		Staged: r.staged, Emit: r.emit, Evicted: r.evicted, CallWebhook: r.callableWebhooks(),
 		SignerSocket: r.signerSocket(), Pair: r.pair(),
+		Registry: s.Registry, HostOf: s.HostOf,
+		Attaches: slices.ContainsFunc(s.Fleet, func(pool scenario.Pool) bool { return pool.Host.Driver.Attach > 0 }),
 		HourlyCost: func(node, _ string) *float64 {
 			if pool, _ := s.PoolOf(node); pool != nil {
 				return pool.HourlyCost

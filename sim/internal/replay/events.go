@@ -23,6 +23,8 @@ func (r *run) act(ctx context.Context, e timeline.Event) (err error) {
 	switch e.Action.Kind {
 	case scenario.Apply:
 		err = r.applyNow(ctx, e.Action.Apply, &action)
+	case scenario.Resize:
+		action.Detail, err = r.resize(ctx, e.Action)
 	case scenario.Delete:
 		err = r.deleteNow(ctx, e.Action.Delete, &action)
 	case scenario.FailWebhook, scenario.RecoverWebhook:

@@ -50,6 +50,9 @@ func (r *run) playVirtual(ctx context.Context, virtual *clock.Virtual) error {
 	}
 	if until != nil {
 		virtual.Advance(*until)
+		// The kubelets catch up on their endless retries, which set no timers.
+		p.rounds = 0
+		return p.settle(ctx)
 	}
 	return nil
 }
