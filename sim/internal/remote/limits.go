@@ -37,6 +37,9 @@ func Check(s *scenario.Scenario) error {
 			problems.Add(s.LineOf(key), key+" needs fleetsim's own API server", "remove it"+embedded)
 		}
 	}
+	for _, key := range s.KubeletKeys() {
+		problems.Add(s.LineOf(key), key+" needs fleetsim's own kubelets", "remove it"+embedded)
+	}
 	for _, e := range s.Events {
 		if !slices.Contains(playable, e.Kind) {
 			problems.Add(e.Position, string(e.Kind)+" needs fleetsim's own nodes, and those of another control plane are run by its KWOK", "remove the event"+embedded)
