@@ -6,6 +6,8 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/fleetsim/fleetsim/nodes/gpu"
 )
 
 // notStarted explains a pod that has a node. It leaves out the node's name, so that equal pods share a line.
@@ -44,6 +46,9 @@ func sandboxNote(pod *corev1.Pod) string {
 func (e *explainer) beingBound(pod *corev1.Pod, asked podClaims) reason {
 	for _, claim := range asked.allocated {
 		for _, result := range claim.Status.Allocation.Devices.Results {
+			if slices.Contains(result.BindingConditions, gpu.AttachedCondition) {
+				return reason{causeStartup, "has its devices, and waits for them to be attached to its node"}
+			}
 			if len(result.BindingConditions) > 0 {
 				return reason{causeTimeout, fmt.Sprintf("has its devices, and waits for the driver %s to report %s; no driver runs here, so remove bindingConditions from the slice",
 					result.Driver, list(result.BindingConditions, "and"))}

@@ -142,6 +142,7 @@ func anonymous(text string, pod *corev1.Pod) string {
 	if pod.UID != "" {
 		pairs = append(pairs, string(pod.UID), "<uid>")
 	}
+	pairs = append(pairs, pod.Name+"_"+pod.Namespace, "<pod>") // as a kubelet names it
 	if pod.GenerateName != "" {
 		pairs = append(pairs, pod.Name, "<pod>")
 	}
