@@ -1,6 +1,7 @@
 package simtest_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -87,4 +88,10 @@ func TestStagesThatCannotPlayAreRefused(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) { assert.Contains(t, failuresOf(t, test.body), test.want) })
 	}
+}
+
+func TestAStageThatFailsIsAFindingOfARun(t *testing.T) {
+	r := simtest.Run(t, simtest.Scenario(t, header+"until: 3s\n"+stagedPools+"manifests:\n"+stage("nosy", "Pod", isPending, `phase: {{ env "HOME" }}`)))
+	assert.True(t, r.Capped)
+	assert.Contains(t, fmt.Sprint(r.Findings), "cannot read this machine's environment")
 }

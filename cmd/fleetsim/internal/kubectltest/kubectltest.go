@@ -27,8 +27,8 @@ var binary = sync.OnceValues(func() (string, error) {
 
 // Kubectl is bound to one kubeconfig, and has a home folder of its own.
 type Kubectl struct {
-	path string
-	env  []string
+	path, kubeconfig string
+	env              []string
 }
 
 // New builds kubectl if need be. The working folder must be inside this module.
@@ -36,12 +36,13 @@ func New(t testing.TB, kubeconfig string) Kubectl {
 	t.Helper()
 	path, err := binary()
 	require.NoError(t, err)
-	return Kubectl{path, append(os.Environ(), "HOME="+t.TempDir(), "KUBECONFIG="+kubeconfig, "KUBERC=off")}
+	return Kubectl{path, kubeconfig, append(os.Environ(), "HOME="+t.TempDir(), "KUBERC=off")}
 }
 
 // Command returns a command that has not been started, and that ends with the test.
 func (k Kubectl) Command(t testing.TB, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(t.Context(), k.path, args...)
+	// A missing file is an error only with the flag. With $KUBECONFIG, kubectl would try localhost:8080.
+	cmd := exec.CommandContext(t.Context(), k.path, append([]string{"--kubeconfig=" + k.kubeconfig}, args...)...)
 	cmd.Env = k.env
 	return cmd
 }
