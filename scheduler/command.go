@@ -32,7 +32,7 @@ func NewCommand() *cobra.Command {
 			klog.InfoS("No --config enables " + plugins.DeviceSlicesName + ", so this scheduler places pods as upstream's does")
 			return nil
 		}
-		if err := checkDeployed(file); err != nil {
+		if err := checkDeployed(file, cmd.Flag("kubeconfig").Value.String()); err != nil {
 			return fmt.Errorf("%s: %w: %w", file, ErrConfiguration, err)
 		}
 		return nil
@@ -40,13 +40,17 @@ func NewCommand() *cobra.Command {
 	return cmd
 }
 
-func checkDeployed(file string) error {
+func checkDeployed(file, kubeconfigFlag string) error {
 	settings, err := options.LoadConfigFromFile(klog.Background(), file)
 	if err != nil {
 		return err
 	}
 	if err := validation.ValidateKubeSchedulerConfiguration(settings); err != nil {
 		return err
+	}
+	// Upstream would pass the flag over, and reach for whatever cluster this process runs in.
+	if kubeconfigFlag != "" && settings.ClientConnection.Kubeconfig == "" {
+		return fmt.Errorf("kube-scheduler ignores --kubeconfig beside --config: add `clientConnection: {kubeconfig: %q}` to the file", kubeconfigFlag)
 	}
 	if err := plugins.CheckProfiles(settings.Profiles); err != nil {
 		return fmt.Errorf("%w, and list the other under plugins.multiPoint.disabled", err)

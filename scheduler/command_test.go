@@ -19,7 +19,8 @@ func TestExampleConfigurationsAreTheSimulatedProfiles(t *testing.T) {
 	for _, name := range []plugins.Profile{plugins.Indexed, plugins.Packed} {
 		t.Run(string(name), func(t *testing.T) {
 			file := "../fixtures/scheduler/" + string(name) + ".yaml"
-			require.NoError(t, checkDeployed(file))
+			require.NoError(t, checkDeployed(file, ""))
+			assert.ErrorContains(t, checkDeployed(file, "ignored"), "clientConnection")
 			example, err := options.LoadConfigFromFile(klog.Background(), file)
 			require.NoError(t, err)
 			simulated, err := latest.Default()
