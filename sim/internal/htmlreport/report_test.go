@@ -76,9 +76,10 @@ func planOf(name string) *result.Plan {
 				Alternative: a.Name, Counts: map[string]int{name: n}, Nodes: n, GPUs: 8 * n, HourlyCost: new(10 * float64(n)), Passed: n >= enough,
 				Wait: &result.Delay{P99Seconds: new(max(0, 200+300*float64(enough-n)))}, CostPerUsedGPUHour: new(2.5),
 			}
-			if n == 3 {
+			switch n {
+			case 3:
 				probe.Stopped, probe.Wait = name, nil
-			} else if n == enough {
+			case enough:
 				a.Best = &probe
 			}
 			p.Probes = append(p.Probes, probe)
