@@ -47,7 +47,7 @@ DeviceTaints plugins there for its configuration to enable.`,
 		switch err := cli.RunNoErrOutput(stock); {
 		// Without leader election, upstream calls being asked to stop an error.
 		case err == nil || cmd.Context().Err() != nil:
-			return nil
+			return nil //nolint:nilerr // A stop that was asked for is no failure.
 		case errors.Is(err, scheduler.ErrConfiguration):
 			cmd.PrintErrln(printable(err.Error()))
 			return exitBadInput
