@@ -54,6 +54,8 @@ type KubeletConfig struct {
 	Settings func(node string) host.Settings
 	// DRA says that the server has ResourceClaims.
 	DRA bool
+	// Volumes says that pods may have PersistentVolumeClaims.
+	Volumes bool
 	// TrustPlacements spares pods bound by hand the kubelet's admission, and the check of their claims.
 	TrustPlacements bool
 	// Order, if set, makes runs repeat: pods that compete wait for Decide, which takes them in this order.

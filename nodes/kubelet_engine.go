@@ -48,9 +48,10 @@ func (k *Kubelet) newEngine(config KubeletConfig) (err error) {
 	if engine.Compare == nil {
 		engine.Compare = byCreation
 	}
-	if !config.DRA {
+	engine.Volume, err = k.watchVolumes(config)
+	if err != nil || !config.DRA {
 		k.engine = podsync.New(engine)
-		return nil
+		return err
 	}
 	claims := config.Informers.Resource().V1().ResourceClaims()
 	lister := claims.Lister()

@@ -32,6 +32,24 @@ type Settings struct {
 	IDsPerPod int64
 
 	Driver Driver
+	// RelabelFilesPerSecond is zero for a node without SELinux.
+	RelabelFilesPerSecond int64
+}
+
+// VolumeDriver is the built-in CSI driver, which can mount with an SELinux label.
+const VolumeDriver = "volumes.fleetsim.io"
+
+// FilesAnnotation says how many files a PersistentVolumeClaim holds, as a quantity such as 3M.
+const FilesAnnotation = "fleetsim.io/files"
+
+// Files reads that annotation. Without a valid one, a volume is empty.
+func Files(annotations map[string]string) int64 { return amount(annotations[FilesAnnotation]) }
+
+// Labelling is how a volume got a pod's SELinux label.
+type Labelling struct {
+	ByMount  bool          `json:"byMount,omitempty"`
+	Files    int64         `json:"files,omitempty"`
+	Duration time.Duration `json:"nanos,omitempty"`
 }
 
 // Driver is how a node's DRA drivers behave.
@@ -101,8 +119,9 @@ type Report struct {
 	IDs    *IDs   `json:"ids,omitempty"`
 	Resize Resize `json:"resize,omitempty"`
 	// Rejected is the reason why the kubelet did not admit the pod.
-	Rejected      string `json:"rejected,omitempty"`
-	FailedPrepare bool   `json:"failedPrepare,omitempty"`
+	Rejected      string     `json:"rejected,omitempty"`
+	FailedPrepare bool       `json:"failedPrepare,omitempty"`
+	Labelled      *Labelling `json:"labelled,omitempty"`
 }
 
 // Resize is what became of a request to resize a pod.
@@ -120,12 +139,14 @@ const (
 const MemoryUseAnnotation = "fleetsim.io/memory-use"
 
 // MemoryUse reads that annotation in bytes. Without a valid one, a container uses nothing.
-func MemoryUse(annotations map[string]string) int64 {
-	use, err := resource.ParseQuantity(annotations[MemoryUseAnnotation])
+func MemoryUse(annotations map[string]string) int64 { return amount(annotations[MemoryUseAnnotation]) }
+
+func amount(text string) int64 {
+	quantity, err := resource.ParseQuantity(text)
 	if err != nil {
 		return 0
 	}
-	return use.Value()
+	return max(0, quantity.Value())
 }
 
 // Event is a Kubernetes Event, in the kubelet's words.

@@ -95,7 +95,7 @@ func (e *Engine) after(r *resident, delay time.Duration, step func()) {
 	r.startup.next = e.agenda.add(e.now.Add(delay), true, step)
 }
 
-// ClaimChanged reports whether any pod waits to be allowed a claim, and so has news.
+// ClaimChanged reports whether any pod waits for a claim of either kind, and so has news.
 func (e *Engine) ClaimChanged() bool {
 	e.mu.Lock()
 	defer e.mu.Unlock()
@@ -106,7 +106,7 @@ func (e *Engine) ClaimChanged() bool {
 		waiting := e.inOrder(e.awaitingClaims)
 		clear(e.awaitingClaims)
 		for _, r := range waiting {
-			e.prepare(r)
+			e.mount(r)
 		}
 	})
 	return true

@@ -140,13 +140,11 @@ func (e *Engine) free(m *machine, wanted int64) (freed, young int64) {
 	return freed, young
 }
 
-// isAwaited spares the image volumes of pods that are still starting. A real kubelet may delete one
+// isAwaited spares the images of pods that are still starting. A real kubelet may delete one
 // and pull it again, and two that do not fit together would then chase each other for ever.
 func (e *Engine) isAwaited(m *machine, name string) bool {
 	return slices.ContainsFunc(m.residents, func(r *resident) bool {
-		return r.view.Progress != nil && slices.ContainsFunc(r.pod.Spec.Volumes, func(v corev1.Volume) bool {
-			return v.Image != nil && e.listed(v.Image.Reference) == name
-		})
+		return r.view.Progress != nil && r.startup.ensured.Has(name)
 	})
 }
 

@@ -31,6 +31,8 @@ type Config struct {
 	Node func(name string) (*corev1.Node, []*corev1.Pod)
 	// Claim gives a ResourceClaim, or nil.
 	Claim func(namespace, name string) *resourcev1.ResourceClaim
+	// Volume finds a PersistentVolumeClaim that is bound.
+	Volume func(namespace, name string) (Volume, bool)
 	// TrustPlacements takes pods bound by hand as if the scheduler had bound them.
 	TrustPlacements bool
 	// Compare orders the pods that one Decide takes in.
@@ -116,7 +118,7 @@ func (e *Engine) Concerns(pod *corev1.Pod) bool {
 	if pod.Status.Phase == corev1.PodRunning {
 		return wasResized(pod)
 	}
-	return e.usesListedImage(pod) || wantsUserNamespace(pod) || e.hasRootProblem(pod) || e.boundByHand(pod) ||
+	return e.usesListedImage(pod) || wantsUserNamespace(pod) || e.hasRootProblem(pod) || e.boundByHand(pod) || e.hasSlowVolume(pod) ||
 		hasClaims(pod) && e.config.Settings(pod.Spec.NodeName).Driver != host.Driver{}
 }
 

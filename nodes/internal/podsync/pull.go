@@ -79,6 +79,7 @@ func (e *Engine) ensureImage(r *resident, written string, policy corev1.PullPoli
 		return
 	}
 	s, present := &r.startup, r.machine.disk.images[name] != nil
+	s.ensured.Insert(name)
 	warmth := host.Cold
 	if present {
 		warmth = cmp.Or(s.warmth, host.Warm)

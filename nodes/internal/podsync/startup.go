@@ -25,6 +25,10 @@ type startup struct {
 	waiting  map[string]corev1.ContainerStateWaiting
 	backOffs map[string]*backOff
 	warmth   host.Warmth
+	// unlabelled are the volumes that have yet to get its SELinux label.
+	unlabelled map[string]host.Labelling
+	// ensured are the listed images that it has asked for.
+	ensured sets.Set[string]
 	// images are those that its containers use or mount.
 	images []string
 	// next is the pod's next pass, while it is not in one.
@@ -42,8 +46,8 @@ type startup struct {
 type obstacle = corev1.ContainerStateWaiting
 
 func (e *Engine) begin(r *resident) {
-	r.startup = startup{started: sets.New[string](), waiting: map[string]obstacle{}, backOffs: map[string]*backOff{}}
-	e.prepare(r)
+	r.startup = startup{started: sets.New[string](), ensured: sets.New[string](), waiting: map[string]obstacle{}, backOffs: map[string]*backOff{}}
+	e.mount(r)
 }
 
 // block keeps a pod from its sandbox.
@@ -91,15 +95,21 @@ func (e *Engine) startContainers(r *resident, i int, failedVolumes map[string]*o
 		e.startContainers(r, i+1, failedVolumes)
 		return
 	}
-	then := func(problem *obstacle) {
-		if problem == nil {
-			e.startContainer(r, c)
-		} else if s.waiting[c.Name] = *problem; isInit {
-			e.endPass(r)
-			return
-		}
+	next := func() {
 		e.showProgress(r)
 		e.startContainers(r, i+1, failedVolumes)
+	}
+	then := func(problem *obstacle) {
+		if problem == nil {
+			e.relabel(r, c.VolumeMounts, func() {
+				e.startContainer(r, c)
+				next()
+			})
+		} else if s.waiting[c.Name] = *problem; isInit {
+			e.endPass(r)
+		} else {
+			next()
+		}
 	}
 	for _, mount := range slices.Backward(c.VolumeMounts) {
 		if problem := failedVolumes[mount.Name]; problem != nil {
@@ -156,6 +166,9 @@ func (e *Engine) reconsider(m *machine) {
 	for _, r := range m.residents {
 		if s := &r.startup; s.parked {
 			s.parked, s.next = false, e.agenda.add(e.now, true, func() { e.pass(r) })
+		}
+		for name, b := range r.startup.backOffs {
+			b.hopeful = !e.config.Registry.Images[name].Missing
 		}
 		e.agenda.await(r.startup.next)
 	}
