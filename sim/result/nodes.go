@@ -37,3 +37,11 @@ type Kubelet struct {
 	Rejected       int `json:"rejected"`
 	FailedPrepares int `json:"failedPrepares"`
 }
+
+// SELinux counts how volumes got their pods' labels: file by file, or by a mount option.
+type SELinux struct {
+	Relabelled     int     `json:"relabelled"`
+	Mounted        int     `json:"mounted"`
+	Files          int64   `json:"files"`
+	RelabelSeconds float64 `json:"relabelSeconds"`
+}

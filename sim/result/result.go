@@ -47,6 +47,7 @@ type Result struct {
 	UserNamespaces UserNamespaces `json:"userNamespaces"`
 	Resizes        Resizes        `json:"resizes"`
 	Kubelet        Kubelet        `json:"kubelet"`
+	SELinux        SELinux        `json:"selinux"`
 
 	Pending      []Pending     `json:"pending"`
 	Faults       []Fault       `json:"faults"`
