@@ -26,7 +26,7 @@ func (p *parser) fleet(v *source.Value) {
 	p.broken = map[string]bool{}
 	for _, item := range p.List(v) {
 		before := len(p.Problems)
-		if !p.Mapping(item, "a pool", "name", "count", "cpu", "memory", "pods", "labels", "taints", "hourlyCost", "gpu", "imagePull", "userNamespaces", "idsPerPod", "driver", "file", "format", "kubelet") {
+		if !p.Mapping(item, "a pool", "name", "count", "cpu", "memory", "pods", "labels", "taints", "hourlyCost", "gpu", "imagePull", "userNamespaces", "idsPerPod", "selinux", "driver", "file", "format", "kubelet") {
 			continue
 		}
 		pool := p.readPool(item, names)
@@ -54,6 +54,11 @@ func (p *parser) readPool(v *source.Value, names map[string]source.Position) Poo
 	for key, amount := range map[string]resource.Quantity{"cpu": pool.CPU, "memory": pool.Memory} {
 		if amount.IsZero() {
 			p.Add(v.Get(key).Position, "a node with no cpu or memory can run nothing", "give more than zero, or leave it out for the default")
+		}
+	}
+	for _, key := range hostKeys {
+		if setting := v.Get(key); setting != nil && pool.Kubelet == KWOKKubelet {
+			p.Add(setting.Position, key+" is for the kubelet model, and this pool's pods are left to KWOK", "remove it, or kubelet")
 		}
 	}
 	if cost := v.Get("hourlyCost"); cost != nil {

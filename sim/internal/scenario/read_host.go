@@ -16,7 +16,7 @@ import (
 const mostAttempts = 1_000
 
 // hostKeys are the keys of a pool for the kubelet model.
-var hostKeys = []string{"imagePull", "userNamespaces", "idsPerPod", "driver"}
+var hostKeys = []string{"imagePull", "userNamespaces", "idsPerPod", "driver", "selinux"}
 
 // HostOf gives the settings of a node. One from a manifest has the defaults.
 func (s *Scenario) HostOf(node string) host.Settings {
@@ -89,6 +89,7 @@ func (p *parser) hostSettings(pool *source.Value, pods int) host.Settings {
 	case host.IDBlocks(size) < int64(pods):
 		p.Add(ids.Position, fmt.Sprintf("a node has %d blocks of this size, too few for its %d pods", host.IDBlocks(size), pods), "lower idsPerPod, or pods")
 	}
+	settings.RelabelFilesPerSecond = p.selinux(pool.Get("selinux"))
 	p.imagePull(pool.Get("imagePull"), &settings)
 	return settings
 }

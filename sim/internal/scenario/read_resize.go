@@ -104,6 +104,7 @@ var podAnnotations = []string{DurationAnnotation, host.ShutdownAnnotation, host.
 
 // checkKubeletAnnotations finds values that the kubelet model could not read.
 func (p *parser) checkKubeletAnnotations() {
+	p.checkFileCounts()
 	p.s.eachPod(func(lineOf func(string) source.Position, pod *corev1.PodTemplateSpec) {
 		if text, ok := pod.Annotations[host.ShutdownAnnotation]; ok {
 			_, err := source.ParseDuration(text)

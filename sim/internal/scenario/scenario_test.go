@@ -143,6 +143,8 @@ func TestEachMistakeIsReportedOnceAtItsLine(t *testing.T) {
 		{"fewer ID blocks than pods", "fleet: [{name: a, count: 1, idsPerPod: 67108864}]", "s.yaml:3: a node has 62 blocks of this size, too few for its 110 pods"},
 		{"a driver slower than the kubelet's timeout", "fleet: [{name: a, count: 1, driver: {prepare: 45s}}]", "s.yaml:3: prepare would never finish"},
 		{"a shutdown that is no duration", "workloads: [{name: w, count: 1, template: {metadata: {annotations: {fleetsim.io/shutdown: soon}}}}]", "s.yaml:3:"},
+		{"SELinux with no speed", "fleet: [{name: a, count: 1, selinux: {}}]", "s.yaml:3: selinux has no filesPerSecond"},
+		{"a kubelet setting on a pool left to KWOK", "fleet: [{name: a, count: 1, kubelet: kwok, userNamespaces: false}]", "s.yaml:3: userNamespaces is for the kubelet model"},
 		{"a link that carries nothing", "fleet: [{name: a, count: 1, imagePull: {bytesPerSecond: 0}}]", "s.yaml:3: bytesPerSecond is zero"},
 		{"a preloaded image that does not fit", "images: {b: {size: 2Gi}}\nfleet: [{name: a, count: 1, imagePull: {disk: 1Gi, preloaded: [b]}}]", "s.yaml:4: the preloaded images do not fit"},
 		{"a resize of nothing", "workloads: [{name: w, count: 1}]\nevents: [{at: 1s, resize: {workload: w}}]", "s.yaml:4: resize changes nothing"},
