@@ -12,11 +12,13 @@ import (
 
 // kubeletLog is what the kubelets did.
 type kubeletLog struct {
-	pulls     map[*Pod]*podPulls
-	collected int
-	counts    result.Kubelet
-	resizes   map[host.Resize]int
-	isolated  []*Pod
+	selinux     result.SELinux
+	relabelling time.Duration
+	pulls       map[*Pod]*podPulls
+	collected   int
+	counts      result.Kubelet
+	resizes     map[host.Resize]int
+	isolated    []*Pod
 }
 
 // podPulls is one pod's dealings with listed images.
@@ -36,6 +38,11 @@ func (l *kubeletLog) add(at time.Duration, p *Pod, k *event.Kubelet) {
 			l.resizes = map[host.Resize]int{}
 		}
 		l.resizes[k.Resize]++
+	case k.Labelled != nil && k.Labelled.ByMount:
+		l.selinux.Mounted++
+	case k.Labelled != nil:
+		l.selinux.Relabelled, l.selinux.Files = l.selinux.Relabelled+1, l.selinux.Files+k.Labelled.Files
+		l.relabelling += k.Labelled.Duration
 	case k.Rejected != "":
 		l.counts.Rejected++
 	case k.FailedPrepare:
@@ -94,7 +101,8 @@ func (t *pullTotals) summary() result.Images {
 
 // summarise needs r's start-up and workloads.
 func (l *kubeletLog) summarise(r *result.Result, now time.Duration) {
-	r.Kubelet = l.counts
+	r.Kubelet, r.SELinux = l.counts, l.selinux
+	r.SELinux.RelabelSeconds = l.relabelling.Seconds()
 	r.Resizes = result.Resizes{Applied: l.resizes[host.Applied], Deferred: l.resizes[host.Deferred], Refused: l.resizes[host.Refused], Failed: l.resizes[host.Failed]}
 	for _, p := range l.isolated {
 		if p.Started != Never {
