@@ -4,6 +4,9 @@ import "github.com/fleetsim/fleetsim/sim/result"
 
 // kubeletRows gives the overview a row for each node feature that the run used.
 func kubeletRows(r *result.Result, row func(name string, p phrase)) {
+	if labels := r.SELinux; labels != (result.SELinux{}) {
+		row("SELinux", phrase{plural(labels.Relabelled, "volume") + " relabelled in " + seconds(labels.RelabelSeconds), integer(labels.Mounted) + " by mount option"})
+	}
 	if k := r.Kubelet; k != (result.Kubelet{}) {
 		row("Kubelets", phrase{plural(k.Rejected, "pod") + " not admitted", plural(k.FailedPrepares, "failed prepare")})
 	}

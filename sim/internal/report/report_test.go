@@ -78,7 +78,7 @@ func TestUsersTextStaysText(t *testing.T) {
 	assert.Equal(t, []int{2, 1}, []int{parsed.Suite.Tests, parsed.Suite.Failures})
 
 	pod := &metrics.Pod{Name: "p", Workload: "=1+1", Devices: []string{"a", "b"}, Bound: time.Minute, Started: metrics.Never, Ended: metrics.Never}
-	assert.Contains(t, render(t, PodsCSV, []*metrics.Pod{pod}), "\np,,'=1+1,,a b,0,60,,,pending\n")
+	assert.Contains(t, render(t, PodsCSV, []*metrics.Pod{pod}), "\np,,'=1+1,,a b,0,60,,,pending,\n")
 }
 
 func TestPublishReplacesAllFilesOrNone(t *testing.T) {
