@@ -33,6 +33,8 @@ type Needs struct {
 	Heartbeats bool
 	// Open says that outside clients can make objects of any kind.
 	Open bool
+	// Volumes says that PersistentVolumeClaims come to exist.
+	Volumes bool
 	// Restores says that pods are put back before their claims, which the claim controller must not see.
 	Restores bool
 }

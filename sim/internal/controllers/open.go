@@ -39,7 +39,7 @@ func TracksVolumeUse() bool { return enabled(features.PersistentVolumeClaimUnuse
 
 // openControllers are those that charts and operators count on. A replay needs at most those for volumes.
 func (s *Set) openControllers() []builder {
-	volumes := s.Open || TracksVolumeUse()
+	volumes := s.Open || s.Volumes || TracksVolumeUse()
 	return []builder{
 		{"clusterrole-aggregation-controller", s.Open, s.roleAggregation},
 		{"root-ca-cert-publisher", s.Open, s.rootCertificates},
