@@ -168,7 +168,7 @@ var (
 		{Group: "apiregistration.k8s.io", Kind: "APIService"},
 	}
 	unattended = []schema.GroupKind{
-		{Kind: "ReplicationController"}, {Kind: "PersistentVolumeClaim"},
+		{Kind: "ReplicationController"},
 		{Group: "batch", Kind: "CronJob"}, {Group: "autoscaling", Kind: "HorizontalPodAutoscaler"},
 	}
 )
