@@ -54,6 +54,8 @@ type Config struct {
 	NodeTiming models.NodeTiming
 	Registry   host.Registry
 	HostOf     func(node string) host.Settings
+	// DefaultStorageClass supplies one, for a scenario with claims and no storage of its own.
+	DefaultStorageClass bool
 	// Attaches says that some pool's devices have a binding condition.
 	Attaches bool
 	Staged   Staged

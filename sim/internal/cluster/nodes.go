@@ -27,12 +27,13 @@ func (c *Cluster) newNodes() error {
 		Client: client, Informers: c.Ledger.Informers(c.shared, "kubelet"), Clock: c.Clock, OnError: c.nodeError,
 		Seed: c.config.Seed, Registry: c.config.Registry, Settings: c.config.HostOf, Order: c.kubeletOrder(),
 		OnReport: c.Observer.KubeletReported, RecordEvents: !c.sparesWrites(), DRA: c.DRA, TrustPlacements: c.config.Needs.Restores,
+		Volumes:     c.config.Needs.Volumes || c.config.Needs.Open,
 		LeavesAlone: c.config.Staged.ownsPodsOf,
 	})
 	if err != nil {
 		return err
 	}
-	if err := c.newAttacher(); err != nil {
+	if err := errors.Join(c.newAttacher(), c.newProvisioner()); err != nil {
 		return err
 	}
 	c.kwok, err = nodes.StartKWOK(c.life, nodes.KWOKConfig{
