@@ -30,17 +30,19 @@ const defaultPatience = 3 * time.Minute
 
 func (r *run) clusterConfig() cluster.Config {
 	s := r.Scenario
+	needs := needsOf(s, r.Serve)
 	return cluster.Config{
 		Dir: r.Dir, Logger: r.Logger, Seed: s.Seed, Virtual: r.virtual(),
 		FeatureGates: s.FeatureGates(), EmulatedVersion: s.Cluster.EmulatedVersion,
 		Shortcuts: s.Cluster.Shortcuts, StockLimits: s.Cluster.ClientLimits == scenario.StockLimits,
 		Profile: scheduler.Profile(s.Scheduler.Profile), SchedulerConfig: s.Scheduler.Config,
-		Needs: needsOf(s, r.Serve), NodesFail: hasEvent(s, scenario.FailNodes),
+		Needs: needs, NodesFail: hasEvent(s, scenario.FailNodes),
 		NodeTiming: ptr.Deref(r.NodeTiming, models.StockNodeTiming), Patience: cmp.Or(r.Patience, defaultPatience),
 		Staged: r.staged, Emit: r.emit, Evicted: r.evicted, CallWebhook: r.callableWebhooks(),
 		SignerSocket: r.signerSocket(), Pair: r.pair(),
 		Registry: s.Registry, HostOf: s.HostOf,
-		Attaches: slices.ContainsFunc(s.Fleet, func(pool scenario.Pool) bool { return pool.Host.Driver.Attach > 0 }),
+		DefaultStorageClass: needs.Volumes && !needs.Restores && !needs.Uses("storage.k8s.io", "StorageClass") && !needs.Uses("", "PersistentVolume"),
+		Attaches:            slices.ContainsFunc(s.Fleet, func(pool scenario.Pool) bool { return pool.Host.Driver.Attach > 0 }),
 		HourlyCost: func(node, _ string) *float64 {
 			if pool, _ := s.PoolOf(node); pool != nil {
 				return pool.HourlyCost
@@ -56,6 +58,7 @@ func hasEvent(s *scenario.Scenario, kind scenario.EventKind) bool {
 
 func needsOf(s *scenario.Scenario, open bool) controllers.Needs {
 	needs := controllers.Needs{Kinds: sets.New[schema.GroupKind](), Open: open}
+	needs.Volumes = s.UsesVolumeClaims()
 	needs.Restores = len(s.Import.Objects) > 0
 	for _, object := range s.Applied() {
 		needs.Kinds.Insert(apply.KindOf(object))

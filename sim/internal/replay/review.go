@@ -11,7 +11,6 @@ import (
 	resourcev1beta2 "k8s.io/api/resource/v1beta2"
 
 	"github.com/fleetsim/fleetsim/sim/internal/apply"
-	"github.com/fleetsim/fleetsim/sim/internal/controllers"
 	"github.com/fleetsim/fleetsim/sim/internal/event"
 	"github.com/fleetsim/fleetsim/sim/internal/manifest"
 	"github.com/fleetsim/fleetsim/sim/internal/scenario"
@@ -54,7 +53,6 @@ func (r *run) reviewManifests() {
 			find("skippedObject", "was skipped, because the simulator calls no address found in a manifest; for a webhook on loopback, set cluster.callWebhooks")
 		case r.skips(object):
 			find("skippedObject", "was skipped, because the simulator calls no address found in a manifest")
-		case kind.Kind == "PersistentVolumeClaim" && controllers.TracksVolumeUse():
 		case apply.Unattended(object) && (!r.Serve || kind.Kind == "HorizontalPodAutoscaler"):
 			find("inertObject", "was stored, but the controller that acts on it does not run here")
 		case kind.Group == admissionv1.GroupName && strings.HasSuffix(kind.Kind, "AdmissionPolicy"):
