@@ -133,11 +133,30 @@ func (a *Applier) awaitDefinition(ctx context.Context, definition *unstructured.
 
 // Exists says whether the server has an object of that kind and name.
 func (a *Applier) Exists(ctx context.Context, object manifest.Object) bool {
+	return a.get(ctx, object) != nil
+}
+
+func (a *Applier) get(ctx context.Context, object manifest.Object) *unstructured.Unstructured {
 	resource, err := a.resource(object)
-	if err == nil {
-		_, err = resource.Get(ctx, object.Name, metav1.GetOptions{})
+	if err != nil {
+		return nil
 	}
-	return err == nil
+	stored, err := resource.Get(ctx, object.Name, metav1.GetOptions{})
+	if err != nil {
+		return nil
+	}
+	return stored
+}
+
+// Spent says whether the server's object of that name is being deleted, or is a pod or Job that has finished.
+func (a *Applier) Spent(ctx context.Context, object manifest.Object) bool {
+	stored := a.get(ctx, object)
+	if stored == nil {
+		return false
+	}
+	phase, _, _ := unstructured.NestedString(stored.Object, "status", "phase")
+	completed, _, _ := unstructured.NestedString(stored.Object, "status", "completionTime")
+	return stored.GetDeletionTimestamp() != nil || phase == "Succeeded" || phase == "Failed" || completed != ""
 }
 
 // Delete removes the object and, in the background, what it owns.

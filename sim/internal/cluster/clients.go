@@ -50,6 +50,9 @@ func (c *Cluster) controllerConfig(account string) *rest.Config {
 	if c.sparesWrites() {
 		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return eventDropper{next} })
 	}
+	if refused := c.config.QuotaRefused; refused != nil {
+		config.Wrap(func(next http.RoundTripper) http.RoundTripper { return quotaWatcher{next, refused} })
+	}
 	return config
 }
 

@@ -66,6 +66,8 @@ type Config struct {
 	HourlyCost func(node, pool string) *float64
 	// Evicted returns the fault to blame for an eviction, or zero. It must not block.
 	Evicted func(observe.Eviction) int
+	// QuotaRefused, if set, hears that a quota refused what a controller tried to create.
+	QuotaRefused func(namespace, resource string)
 }
 
 // Cluster is a running control plane with no nodes yet.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
 	utilfeature "k8s.io/apiserver/pkg/util/feature"
@@ -14,6 +15,7 @@ import (
 	"github.com/fleetsim/fleetsim/sim/internal/controllers"
 	"github.com/fleetsim/fleetsim/sim/internal/models"
 	"github.com/fleetsim/fleetsim/sim/internal/observe"
+	"github.com/fleetsim/fleetsim/sim/internal/watch"
 )
 
 // Reaction does whatever a settled cluster's state calls for, and says if that was anything.
@@ -23,6 +25,7 @@ type Reaction func(context.Context) (acted bool, err error)
 type timerModels struct {
 	nodeHealth *models.NodeHealth
 	namespaces *models.Namespaces
+	owners     *models.OwnerTimers
 	// evictions is nil where no NoExecute taint can appear.
 	evictions *models.Evictions
 	reactions []Reaction
@@ -39,6 +42,7 @@ func (c *Cluster) newModels(needs controllers.Needs) (err error) {
 		return err
 	}
 	t.namespaces = models.NewNamespaces(env, client, c.Ledger.Writes)
+	t.owners = models.NewOwnerTimers(env.Informers, needs.Uses)
 	t.reactions = []Reaction{c.kubeletsDecide, t.nodeHealth.React, t.namespaces.React}
 	if needs.NodeTaints || needs.DeviceTaints {
 		t.evictions, err = models.NewEvictions(env, models.EvictionOptions{
@@ -57,8 +61,19 @@ func (c *Cluster) newModels(needs controllers.Needs) (err error) {
 			return err
 		}
 		t.reactions = append(t.reactions, backoff.React)
+		return watch.Changes(env.Informers.Batch().V1().Jobs().Informer(), c.jobChanged)
 	}
 	return nil
+}
+
+// jobChanged says when a Job gives up, since its pods may count only as evicted or deleted.
+func (c *Cluster) jobChanged(_, job *batchv1.Job) {
+	if job == nil {
+		return
+	}
+	if failure := models.JobFailure(job); failure != nil {
+		c.Observer.Find("jobFailed", fmt.Sprintf("Job/%s/%s failed: %s", job.Namespace, job.Name, failure.Reason))
+	}
 }
 
 func (c *Cluster) survived(pod *corev1.Pod, taint resourcev1.DeviceTaint) {
@@ -82,5 +97,5 @@ func (c *Cluster) Reactions() []Reaction { return c.timers.reactions }
 
 // Awaited names something that a real controller will do after a wall-clock delay, or gives "".
 func (c *Cluster) Awaited() string {
-	return cmp.Or(c.timers.nodeHealth.Awaited(), c.timers.namespaces.Awaited())
+	return cmp.Or(c.timers.nodeHealth.Awaited(), c.timers.namespaces.Awaited(), c.timers.owners.Awaited())
 }

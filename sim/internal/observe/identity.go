@@ -52,6 +52,13 @@ func (o *Observer) Alive() int {
 	return o.alive
 }
 
+// Succeeded counts the pods that have.
+func (o *Observer) Succeeded() int {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.succeeded
+}
+
 // Latest names the pod that was submitted last.
 func (o *Observer) Latest() string {
 	o.mu.Lock()

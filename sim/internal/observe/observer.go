@@ -46,14 +46,15 @@ type Observer struct {
 	// restoring is set while an imported cluster is put back.
 	restoring bool
 	// pending holds the latest state of each pod that has neither started nor ended.
-	pending  map[*pod]*corev1.Pod
-	alive    int
-	latest   Identity
-	lastID   event.PodID
-	order    int64
-	known    map[types.UID]*pod
-	expected map[cache.ObjectName]*pod
-	ordinals map[string]int
+	pending   map[*pod]*corev1.Pod
+	alive     int
+	succeeded int
+	latest    Identity
+	lastID    event.PodID
+	order     int64
+	known     map[types.UID]*pod
+	expected  map[cache.ObjectName]*pod
+	ordinals  map[string]int
 	// gone lists the deleted pods that are still in known, oldest first.
 	gone []types.UID
 	// refusedOwners have had a pod rejected.

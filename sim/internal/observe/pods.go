@@ -123,6 +123,9 @@ func (o *Observer) end(p *pod, object *corev1.Pod, outcome event.Outcome, reason
 func (o *Observer) ended(p *pod, record *event.PodEnded) {
 	p.ended = true
 	o.alive--
+	if record.Outcome == event.Succeeded {
+		o.succeeded++
+	}
 	delete(o.pending, p)
 	o.Emit(event.Record{PodEnded: record})
 }

@@ -38,7 +38,7 @@ func (r *run) clusterConfig() cluster.Config {
 		Profile: scheduler.Profile(s.Scheduler.Profile), SchedulerConfig: s.Scheduler.Config,
 		Needs: needs, NodesFail: hasEvent(s, scenario.FailNodes),
 		NodeTiming: ptr.Deref(r.NodeTiming, models.StockNodeTiming), Patience: cmp.Or(r.Patience, defaultPatience),
-		Staged: r.staged, Emit: r.emit, Evicted: r.evicted, CallWebhook: r.callableWebhooks(),
+		Staged: r.staged, Emit: r.emit, Evicted: r.evicted, QuotaRefused: r.quotaRefused, CallWebhook: r.callableWebhooks(),
 		SignerSocket: r.signerSocket(), Pair: r.pair(),
 		Registry: s.Registry, HostOf: s.HostOf,
 		DefaultStorageClass: needs.Volumes && !needs.Restores && !needs.Uses("storage.k8s.io", "StorageClass") && !needs.Uses("", "PersistentVolume"),

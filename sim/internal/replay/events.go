@@ -61,3 +61,13 @@ func (r *run) check(ctx context.Context, e timeline.Event) error {
 	r.cluster.Observer.Emit(event.Record{Checkpoint: &event.Checkpoint{Event: e.Index}})
 	return nil
 }
+
+// noteUnplayed names the actions that `until` cut off while they waited for a workload.
+// The scenario's reader has already noted those whose own time is past it.
+func (r *run) noteUnplayed(left *agenda) {
+	for _, e := range left.held {
+		if e.Action.Kind != scenario.Expect {
+			r.cluster.Observer.Find("noEffect", fmt.Sprintf("%s: %s never took place, because `until` came before the end of %s", e.Action.Position, e.Action.Kind, e.After))
+		}
+	}
+}

@@ -55,6 +55,9 @@ func (r *run) applyOne(ctx context.Context, object manifest.Object, problems *so
 		return nil
 	}
 	r.cluster.Observer.Step()
+	if apply.MakesPods(object) && r.applier.Spent(ctx, object) {
+		r.cluster.Observer.Find("noEffect", fmt.Sprintf("%s: %s still exists, finished or being deleted, so applying it starts nothing", object.Position, object.ID()))
+	}
 	if err := r.applier.Apply(ctx, object); err != nil && !deniedPod(object, err) {
 		return blame(problems, manifestSubject(object), err)
 	}

@@ -36,16 +36,19 @@ type realPlayer struct {
 	// unfinished counts the dispatcher itself and the events that it has handed out.
 	unfinished atomic.Int64
 	tasks      sync.WaitGroup
+	// limit is the timer of `until`, or nil.
+	limit *time.Timer
 }
 
 func (r *run) playReal(ctx context.Context) error {
 	ctx, stop := context.WithCancelCause(ctx)
-	if until := r.Scenario.Until; until != nil && !r.Serve {
-		defer time.AfterFunc(*until, func() { stop(errCapped) }).Stop()
-	}
 	p := &realPlayer{
 		run: r, ctx: ctx, meter: startSaturationMeter(ctx), submitting: r.cluster.Ledger.Account("submitting pods"),
 		clients: make(chan struct{}, burstClients), openAll: make(chan struct{}, maxOpenRequests),
+	}
+	if until := r.Scenario.Until; until != nil && !r.Serve {
+		p.limit = time.AfterFunc(*until, func() { stop(errCapped) })
+		defer p.limit.Stop()
 	}
 	r.followUps.Store(p)
 	err := p.play()
@@ -53,6 +56,9 @@ func (r *run) playReal(ctx context.Context) error {
 	stop(nil)
 	r.followUps.Store(nil)
 	p.tasks.Wait()
+	if errors.Is(err, errCapped) && p.agenda != nil {
+		r.noteUnplayed(p.agenda)
+	}
 	if message := p.meter.verdict(); message != "" {
 		r.cluster.Observer.Find("saturated", message)
 	}
@@ -68,6 +74,10 @@ func (p *realPlayer) play() error {
 	}
 	if err := p.cluster.Ledger.Wait(p.ctx); err != nil {
 		return err
+	}
+	// The timeline starts once the manifests' pods have settled, and `until` counts from there too.
+	if p.limit != nil {
+		p.limit.Reset(*p.Scenario.Until)
 	}
 	p.agenda = newAgenda(p.timeline, p.cluster.Clock.Elapsed())
 	p.keepOpen(p.dispatch)

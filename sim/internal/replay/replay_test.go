@@ -123,3 +123,37 @@ events:
 `).result.Pods
 	assert.Equal(t, []int{3, 3, 1}, []int{pods.Evicted, pods.Running, pods.Pending})
 }
+
+func TestTheVirtualClockStopsWhereAQuotaRefusesAController(t *testing.T) {
+	t.Parallel()
+	_, err := try(t, `clock: virtual
+fleet: [{name: a, count: 1, gpu: {model: L4, count: 2}}]
+manifests:
+- {apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {hard: {count/resourceclaims.resource.k8s.io: 1}}}
+workloads: [{name: w, count: 2, duration: 1h, gpu: {count: 1}}]
+`, nil)
+	var problems source.Problems
+	require.ErrorAs(t, err, &problems)
+	assert.Equal(t, 7, problems[0].Line)
+	assert.Contains(t, problems[0].Cause, "resourceclaims")
+}
+
+func TestTheRealClockWaitsForControllersThatCountSeconds(t *testing.T) {
+	t.Parallel()
+	pods := play(t, `fleet: [{name: a, count: 1}]
+manifests:
+- apiVersion: apps/v1
+  kind: StatefulSet
+  metadata: {name: s}
+  spec:
+    replicas: 3
+    minReadySeconds: 2
+    selector: {matchLabels: {app: s}}
+    template: {metadata: {labels: {app: s}}, spec: {containers: [{name: c, image: app}]}}
+- apiVersion: batch/v1
+  kind: Job
+  metadata: {name: j}
+  spec: {activeDeadlineSeconds: 4, template: {spec: {restartPolicy: Never, containers: [{name: c, image: app}]}}}
+`).result.Pods
+	assert.Equal(t, []int{3, 1}, []int{pods.Running, pods.Deleted})
+}

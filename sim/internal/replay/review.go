@@ -22,6 +22,7 @@ type reviewed struct {
 		PolicyName     string                               `json:"policyName"`
 		DeviceSelector *resourcev1beta2.DeviceTaintSelector `json:"deviceSelector"`
 		Template       corev1.PodTemplateSpec               `json:"template"`
+		TTL            *int32                               `json:"ttlSecondsAfterFinished"`
 	} `json:"spec"`
 	Status struct {
 		Allocation json.RawMessage `json:"allocation"`
@@ -62,6 +63,8 @@ func (r *run) reviewManifests() {
 			}
 		case kind.Group == appsv1.GroupName && review(object).Spec.Template.Annotations[scenario.DurationAnnotation] != "":
 			find("ignoredDuration", "gives its pods a duration, but their containers always restart, so they never finish")
+		case kind.Kind == "Job" && !r.Serve && review(object).Spec.TTL != nil:
+			find("unhonouredSetting", "has a ttlSecondsAfterFinished, but the controller that deletes finished Jobs does not run here")
 		case kind.Kind == "ResourceClaim" && i >= len(r.Scenario.Import.Objects) && review(object).Status.Allocation != nil:
 			find("inertObject", "has an allocation in its status, which the API server drops on create")
 		case kind.Kind == "DeviceTaintRule":

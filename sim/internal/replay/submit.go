@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
+	schedulingv1alpha2 "k8s.io/api/scheduling/v1alpha2"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -19,16 +20,24 @@ const burstClients = 8
 // A gang's first pod brings its PodGroup, which admission wants to exist first.
 func (r *run) announce(ctx context.Context, a arrival) (*corev1.Pod, error) {
 	if group := a.track.PodGroup(a.index); group != nil {
-		if _, err := r.cluster.Submitter.SchedulingV1alpha2().PodGroups(group.Namespace).Create(ctx, group, metav1.CreateOptions{}); err != nil && !refused(err) {
-			return nil, fmt.Errorf("creating PodGroup %s: %w", group.Name, err)
-		} else if err != nil {
-			r.cluster.Observer.Find("skippedObject", fmt.Sprintf("PodGroup %s was refused: %v", group.Name, err))
+		if err := r.createGroup(ctx, group); err != nil {
+			return nil, err
 		}
 	}
 	pod := a.track.Pod(a.index)
 	r.restarts.remember(pod, a, 0)
 	r.cluster.Observer.Submit(pod, a.track.Workload.Name, 0, a.at)
 	return pod, nil
+}
+
+func (r *run) createGroup(ctx context.Context, group *schedulingv1alpha2.PodGroup) error {
+	_, err := r.cluster.Submitter.SchedulingV1alpha2().PodGroups(group.Namespace).Create(ctx, group, metav1.CreateOptions{})
+	if refused(err) {
+		r.cluster.Observer.Find("skippedObject", fmt.Sprintf("PodGroup %s was refused: %v", group.Name, err))
+	} else if err != nil {
+		return fmt.Errorf("creating PodGroup %s: %w", group.Name, err)
+	}
+	return nil
 }
 
 // create sends an announced pod. A refusal is an outcome, and no error.

@@ -28,6 +28,7 @@ type virtualPlayer struct {
 	rounds int
 	// peakAlive is the most pods that were pending or running in any of them.
 	peakAlive int
+	succeeded int
 }
 
 func (r *run) playVirtual(ctx context.Context, virtual *clock.Virtual) error {
@@ -49,6 +50,7 @@ func (r *run) playVirtual(ctx context.Context, virtual *clock.Virtual) error {
 		}
 	}
 	if until != nil {
+		r.noteUnplayed(p.agenda)
 		virtual.Advance(*until)
 		// The kubelets catch up on their endless retries, which set no timers.
 		p.rounds = 0
@@ -132,6 +134,10 @@ func (p *virtualPlayer) submit(ctx context.Context, arrivals []arrival) error {
 // pod being replaced, bound and evicted again, which makes rounds but no more pods that last.
 func (p *virtualPlayer) looping() bool {
 	const roundsPerPod, slack = 20, 500
+	// A pod that succeeds is progress, even if it took no time.
+	if succeeded := p.cluster.Observer.Succeeded(); succeeded > p.succeeded {
+		p.rounds, p.succeeded = 0, succeeded
+	}
 	p.rounds++
 	p.peakAlive = max(p.peakAlive, p.cluster.Observer.Alive())
 	return p.rounds > slack+roundsPerPod*p.peakAlive
