@@ -1,4 +1,4 @@
-.PHONY: build test lint race bench
+.PHONY: build test lint race counts bench
 
 # The first build compiles Kubernetes. Flags such as -race or -trimpath each compile it again.
 build:
@@ -14,6 +14,11 @@ lint:
 
 race:
 	go test -vet=off -race -timeout 60m ./apiserver/... ./scheduler/... ./nodes/... ./sim/...
+
+# Gates on the counts that machine noise does not move. After a change that is meant to move them:
+#   bin/fleetsim run bench/counts/scenario.yaml --json > bench/counts/baseline.json
+counts: build
+	bin/fleetsim compare bench/counts/baseline.json bench/counts/scenario.yaml --metric 'counts.*' --metric scheduler.attempts --tolerance 2%
 
 # Run nothing else meanwhile. BENCH takes flags, as in BENCH='-list'.
 bench: build
