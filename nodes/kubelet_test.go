@@ -49,7 +49,7 @@ type rig struct {
 	errs   chan error
 }
 
-func newRig(t *testing.T, config *rest.Config) *rig {
+func newRig(t *testing.T, config *rest.Config, edits ...func(*nodes.KubeletConfig)) *rig {
 	r := &rig{t: t, clock: manualClock{testingclock.NewFakeClock(epoch)}, pods: admin.CoreV1().Pods("default"), errs: make(chan error, 100)}
 	r.addNode("a")
 	r.addNode("b")
@@ -61,10 +61,14 @@ func newRig(t *testing.T, config *rest.Config) *rig {
 		})
 	})
 	factory := informers.NewSharedInformerFactory(admin, 0)
-	var err error
-	r.Kubelet, err = nodes.NewKubelet(nodes.KubeletConfig{
+	kubelet := nodes.KubeletConfig{
 		Client: kubernetes.NewForConfigOrDie(config), Informers: factory, Clock: r.clock, OnError: func(err error) { r.errs <- err },
-	})
+	}
+	for _, edit := range edits {
+		edit(&kubelet)
+	}
+	var err error
+	r.Kubelet, err = nodes.NewKubelet(kubelet)
 	require.NoError(t, err)
 	factory.Start(t.Context().Done())
 	var running sync.WaitGroup
