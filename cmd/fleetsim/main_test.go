@@ -153,7 +153,7 @@ func TestBadInputIsRefusedBeforeARun(t *testing.T) {
 }
 
 func TestEveryCommandAndFlagIsDocumented(t *testing.T) {
-	manual := read(t, "../../docs/cli.md")
+	manual := strings.ReplaceAll(read(t, "../../docs/cli.md"), `\|`, "|")
 	for _, cmd := range newRootCommand(nil).Commands() {
 		assert.Contains(t, cmd.Example, "fleetsim "+cmd.Name())
 		assert.Contains(t, manual, "`"+cmd.Use+"`")

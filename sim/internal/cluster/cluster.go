@@ -112,6 +112,8 @@ func Start(ctx context.Context, config Config) (_ *Cluster, err error) {
 		c.Clock = &clock.Virtual{}
 	}
 	c.Observer = observe.New(observe.Config{Clock: c.Clock, Emit: config.Emit, HourlyCost: config.HourlyCost, Evicted: config.Evicted})
+	// A pod's whole life takes about a dozen writes, and so does a MIG node.
+	c.Ledger.LimitWrites(func() int64 { return 100_000 + 50*c.Observer.Objects() })
 	if err := c.startServer(ctx); err != nil {
 		return nil, err
 	}

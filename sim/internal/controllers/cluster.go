@@ -86,7 +86,7 @@ func (s *Set) resourceClaims(ctx context.Context, c controller) error {
 		AdminAccess:            enabled(features.DRAAdminAccess),
 		PrioritizedList:        enabled(features.DRAPrioritizedList),
 		WorkloadResourceClaims: enabled(features.DRAWorkloadResourceClaims),
-	}, c.client, c.informers.Core().V1().Pods(), c.informers.Scheduling().V1alpha2().PodGroups(), resource.ResourceClaims(), resource.ResourceClaimTemplates())
+	}, c.client, finishedAsDeleted{c.informers.Core().V1().Pods()}, c.informers.Scheduling().V1alpha2().PodGroups(), resource.ResourceClaims(), resource.ResourceClaimTemplates())
 	s.runWorkers(claims.Run, 50)
 	return err
 }

@@ -52,6 +52,13 @@ func (o *Observer) Alive() int {
 	return o.alive
 }
 
+// Objects counts the pods and the sources of cards that there have been.
+func (o *Observer) Objects() int64 {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return int64(o.lastID) + int64(len(o.cards))
+}
+
 // Succeeded counts the pods that have.
 func (o *Observer) Succeeded() int {
 	o.mu.Lock()

@@ -203,7 +203,7 @@ func (p *realPlayer) send(arrivals []arrival, turns chan struct{}) error {
 	for _, a := range arrivals {
 		if turns <- struct{}{}; p.ctx.Err() != nil {
 			<-turns
-			return nil
+			return context.Cause(p.ctx)
 		}
 		if !a.track.Paced {
 			a.at = p.cluster.Clock.Elapsed()

@@ -157,3 +157,16 @@ manifests:
 `).result.Pods
 	assert.Equal(t, []int{3, 1}, []int{pods.Running, pods.Deleted})
 }
+
+func TestFinishedPodsGetNoFurtherClaims(t *testing.T) {
+	t.Parallel()
+	// More pods finish at once than the claim controller's cache holds.
+	r := play(t, `clock: virtual
+fleet: [{name: a, count: 40, gpu: {model: L4, count: 8}}]
+workloads: [{name: w, count: 320, duration: 1h, gpu: {count: 1}}]
+`).result
+	assert.Equal(t, 320, r.Pods.Succeeded)
+	// The pod: created, given its claim's name, bound, started and finished. Its claim: created,
+	// protected, allocated, freed, unprotected and deleted.
+	assert.InDelta(t, 5+6, *r.Counts.APIWritesPerPod, 0.5)
+}

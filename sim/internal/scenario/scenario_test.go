@@ -221,7 +221,7 @@ func TestMistakesComeTogether(t *testing.T) {
 	require.ErrorAs(t, err, &problems)
 	var places []string
 	for _, problem := range problems {
-		places = append(places, problem.Position.String())
+		places = append(places, problem.String())
 	}
 	assert.Equal(t, []string{"s.yaml:3", "s.yaml:4", "s.yaml:5", "s.yaml:6", "--set fleet.a.count=many"}, places)
 }

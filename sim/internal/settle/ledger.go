@@ -32,6 +32,8 @@ type Ledger struct {
 	resources map[schema.GroupResource]*resource
 	accounts  map[string]*Account
 	probes    []Probe
+	// writeLimit, if set, gives the most writes that one busy spell can need.
+	writeLimit func() int64
 	// quiet is closed, if anyone asked for it, at the next change that leaves nothing outstanding.
 	quiet   chan struct{}
 	failure error
@@ -58,6 +60,10 @@ func (l *Ledger) AddProbe(probe Probe) {
 	defer l.mu.Unlock()
 	l.probes = append(l.probes, probe)
 }
+
+// LimitWrites has Wait give up on a cluster that writes more than limit without once being idle.
+// Call it before anything waits.
+func (l *Ledger) LimitWrites(limit func() int64) { l.writeLimit = limit }
 
 // Poke has waiters look again.
 func (l *Ledger) Poke() {
@@ -98,13 +104,16 @@ func (l *Ledger) Wait(ctx context.Context) error { return l.WaitUntil(ctx, nil) 
 func (l *Ledger) WaitUntil(ctx context.Context, awaited Probe) error {
 	watchdog := time.NewTicker(l.patience)
 	defer watchdog.Stop()
-	lastEpoch := l.look().epoch
+	lastEpoch, writesWhenIdle := l.look().epoch, l.Writes()
 	for {
 		before := l.look()
 		if before.failure != nil {
 			return before.failure
 		}
 		busy := before.outstanding > 0 || slices.ContainsFunc(before.probes, func(p Probe) bool { return p() != "" })
+		if !busy {
+			writesWhenIdle = l.Writes()
+		}
 		if !busy && (awaited == nil || awaited() == "") {
 			if l.look().epoch == before.epoch {
 				return nil
@@ -120,6 +129,9 @@ func (l *Ledger) WaitUntil(ctx context.Context, awaited Probe) error {
 			epoch := l.look().epoch
 			if busy && epoch == lastEpoch && l.tolerate.Load() == nil {
 				return fmt.Errorf("the cluster did not settle: nothing moved for %s; still busy: %s", l.patience, l.Busy())
+			}
+			if writes := l.Writes() - writesWhenIdle; l.writeLimit != nil && writes > l.writeLimit() {
+				return fmt.Errorf("the cluster did not settle: it made %d writes without a pause; still busy: %s", writes, l.Busy())
 			}
 			lastEpoch = epoch
 		}

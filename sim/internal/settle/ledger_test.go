@@ -88,3 +88,15 @@ func TestARelistFailsTheRun(t *testing.T) {
 	ledger.newReader(pods, "observer", cache.ResourceEventHandlerFuncs{}).OnDelete(cache.DeletedFinalStateUnknown{Obj: podAt("1")})
 	require.ErrorContains(t, ledger.Wait(t.Context()), "observer lost its watch")
 }
+
+func TestTheWatchdogStopsAClusterThatWritesForEver(t *testing.T) {
+	ledger := impatient()
+	ledger.LimitWrites(func() int64 { return 3 })
+	revision := uint64(0)
+	ledger.AddProbe(func() string {
+		revision++
+		ledger.Wrote(pods, revision)
+		return "a controller"
+	})
+	require.ErrorContains(t, ledger.Wait(t.Context()), "writes without a pause; still busy: a controller")
+}

@@ -180,7 +180,7 @@ func TestOverrides(t *testing.T) {
 	}
 	for assignment, cause := range map[string]string{"fleet": "PATH=VALUE", "fleet.zz.count=1": `no item named "zz"`, "d={a": "not valid YAML"} {
 		problem := onlyProblem(t, source.Override(only(t, base), assignment))
-		assert.Equal(t, "--set "+assignment, problem.Position.String())
+		assert.Equal(t, "--set "+assignment, problem.String())
 		assert.Contains(t, problem.Cause, cause)
 	}
 }

@@ -12,7 +12,7 @@ const hugeHeapBytes = 2 << 30
 // them only on request, Go makes none, and API objects cost much time in page faults and TLB misses.
 func adviseHugePages() {
 	var machine syscall.Sysinfo_t
-	if syscall.Sysinfo(&machine) != nil || uint64(machine.Totalram)*uint64(machine.Unit) < 2*hugeHeapBytes {
+	if syscall.Sysinfo(&machine) != nil || float64(machine.Totalram)*float64(machine.Unit) < 2*hugeHeapBytes {
 		return
 	}
 	// It is only advice, so a failure changes nothing.

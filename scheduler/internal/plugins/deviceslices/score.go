@@ -55,19 +55,19 @@ func (pl *Plugin) NormalizeScore(ctx context.Context, state fwk.CycleState, pod 
 	if !pl.packed {
 		return pl.DynamicResources.NormalizeScore(ctx, state, pod, scores)
 	}
-	best := make([]int64, 0, fwk.MaxNodeScore+1) // the highest distinct scores, falling
+	best := make([]int64, 0, fwk.MaxScore+1) // the highest distinct scores, falling
 	rank := func(score int64) (int, bool) {
 		return slices.BinarySearchFunc(best, score, func(a, b int64) int { return cmp.Compare(b, a) })
 	}
 	for _, s := range scores {
-		if i, found := rank(s.Score); !found && int64(i) < fwk.MaxNodeScore {
+		if i, found := rank(s.Score); !found && int64(i) < fwk.MaxScore {
 			best = slices.Insert(best, i, s.Score)
-			best = best[:min(int64(len(best)), fwk.MaxNodeScore)]
+			best = best[:min(int64(len(best)), fwk.MaxScore)]
 		}
 	}
 	for n, s := range scores {
 		i, _ := rank(s.Score)
-		scores[n].Score = fwk.MaxNodeScore - int64(i)*fwk.MaxNodeScore/int64(len(best))
+		scores[n].Score = fwk.MaxScore - int64(i)*fwk.MaxScore/int64(len(best))
 	}
 	return nil
 }

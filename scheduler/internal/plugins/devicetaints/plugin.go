@@ -181,11 +181,11 @@ func (pl *Plugin) NormalizeScore(_ context.Context, _ fwk.CycleState, _ *corev1.
 	for i, s := range scores {
 		switch {
 		case s.Score == evicted:
-			scores[i].Score = fwk.MinNodeScore
+			scores[i].Score = fwk.MinScore
 		case s.Score == best && best%tainted == 0:
-			scores[i].Score = fwk.MaxNodeScore
+			scores[i].Score = fwk.MaxScore
 		default:
-			scores[i].Score = fwk.MaxNodeScore / 2
+			scores[i].Score = fwk.MaxScore / 2
 		}
 	}
 	return nil

@@ -118,7 +118,7 @@ func (x *Index) Sync() {
 	for p := range stale {
 		x.rebuild(p)
 	}
-	x.claims.sync(x.hold)
+	x.sync(x.hold)
 	x.trim()
 }
 

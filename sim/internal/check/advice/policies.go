@@ -151,12 +151,12 @@ func lookUp(kind schema.GroupVersionKind, path string) (atomic bool, siblings []
 		if atom.List != nil && atom.Map == nil {
 			atom, _ = typed.Schema().Resolve(atom.List.ElementType)
 		}
-		if atom.Map == nil || len(atom.Map.Fields) == 0 {
+		if atom.Map == nil || len(atom.Fields) == 0 {
 			return false, nil
 		}
-		field, ok := atom.Map.FindField(name)
+		field, ok := atom.FindField(name)
 		if !ok {
-			for _, sibling := range atom.Map.Fields {
+			for _, sibling := range atom.Fields {
 				if i == len(names)-1 {
 					siblings = append(siblings, sibling.Name)
 				}

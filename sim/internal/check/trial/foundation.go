@@ -120,8 +120,11 @@ func (t *trial) persist(ctx context.Context, e *entry) (stored bool, err error) 
 		return false, nil
 	}
 	var quota corev1.ResourceQuota
-	if e.GroupVersionKind() != quotaKind || json.Unmarshal(a.body, &quota) != nil {
+	if e.GroupVersionKind() != quotaKind {
 		return true, nil
+	}
+	if err := json.Unmarshal(a.body, &quota); err != nil {
+		return false, err
 	}
 	// Admission heeds a quota only once its controller has counted. Here nothing is ever used.
 	status := corev1.ResourceQuotaStatus{Hard: quota.Spec.Hard, Used: corev1.ResourceList{}}

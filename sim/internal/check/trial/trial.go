@@ -100,7 +100,7 @@ func Run(ctx context.Context, job Job, dir string, logger *zap.Logger) ([]Outcom
 	}
 	outcomes := make([]Outcome, len(t.entries))
 	for i, e := range t.entries {
-		e.Outcome.ID = e.Object.ID()
+		e.ID = e.Object.ID()
 		outcomes[i] = e.Outcome
 	}
 	return outcomes, nil
