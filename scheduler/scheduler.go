@@ -157,7 +157,7 @@ func New(ctx context.Context, config Config) (*Scheduler, error) {
 			stepping.Config{Seed: step.Seed, AfterFunc: step.Clock.AfterFunc, Identify: step.Identify})
 		s.driver = s.stepper
 	} else {
-		s.driver = freerun.New(sched, bindings, config.OnChange)
+		s.driver = freerun.New(sched, bindings, config.OnChange, config.Profile != Stock)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("preparing the scheduler for stepping: %w", err)

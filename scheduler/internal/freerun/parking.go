@@ -3,10 +3,12 @@ package freerun
 import (
 	"context"
 	"maps"
+	"slices"
 	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 	"k8s.io/dynamic-resource-allocation/resourceclaim"
@@ -27,6 +29,7 @@ const errorAttempts = 3
 // These are parked outside it until something happens that could help them.
 type parkingQueue struct {
 	queue.SchedulingQueue
+	narrowHints bool
 
 	// mu is taken before any lock of upstream's queue.
 	mu sync.Mutex
@@ -145,9 +148,15 @@ func (q *parkingQueue) touch(logger klog.Logger, pod types.UID) {
 }
 
 func (q *parkingQueue) MoveAllToActiveOrBackoffQueue(logger klog.Logger, event fwk.ClusterEvent, oldObj, newObj any, check queue.PreEnqueueCheck) {
+	claim, _ := newObj.(*resourcev1.ResourceClaim)
+	before, _ := oldObj.(*resourcev1.ResourceClaim)
+	// Unless it frees devices, upstream's hint wakes only a claim's own pods (isSchedulableAfterClaimChange
+	// in dynamicresources.go), but takes a tenth of all CPU to find that out for each pod of a backlog.
+	if q.narrowHints && check == nil && claim != nil && (before == nil || before.Status.Allocation == nil || claim.Status.Allocation != nil) {
+		check = func(pod *corev1.Pod) bool { return metav1.IsControlledBy(claim, pod) || usesClaim(pod, claim) }
+	}
 	q.SchedulingQueue.MoveAllToActiveOrBackoffQueue(logger, event, oldObj, newObj, check)
 	kind, _ := change.Of(event, oldObj, newObj)
-	claim, _ := newObj.(*resourcev1.ResourceClaim)
 	if kind == change.Nothing && claim == nil {
 		return
 	}
@@ -161,6 +170,12 @@ func (q *parkingQueue) MoveAllToActiveOrBackoffQueue(logger klog.Logger, event f
 			q.unpark(logger, uid)
 		}
 	}
+}
+
+func usesClaim(pod *corev1.Pod, claim *resourcev1.ResourceClaim) bool {
+	return namesClaim(pod, claim) || slices.ContainsFunc(pod.Status.ResourceClaimStatuses, func(status corev1.PodResourceClaimStatus) bool {
+		return status.ResourceClaimName != nil && *status.ResourceClaimName == claim.Name
+	})
 }
 
 func namesClaim(pod *corev1.Pod, claim *resourcev1.ResourceClaim) bool {

@@ -24,9 +24,11 @@ type Runner struct {
 	finished atomic.Int64
 }
 
-// New takes over a scheduler whose informers have not started.
-func New(sched *scheduler.Scheduler, bindings *binding.Ledger, onChange func()) *Runner {
+// New takes over a scheduler whose informers have not started. With narrowHints, a change to a
+// claim is offered only to the waiting pods that it can concern.
+func New(sched *scheduler.Scheduler, bindings *binding.Ledger, onChange func(), narrowHints bool) *Runner {
 	r := &Runner{sched: sched, bindings: bindings, queue: newParkingQueue(sched.SchedulingQueue), preemptions: newPreemptions(onChange)}
+	r.queue.narrowHints = narrowHints
 	sched.SchedulingQueue = r.queue
 	for name, profile := range sched.Profiles {
 		profile.SetPodNominator(r.queue)
