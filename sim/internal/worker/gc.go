@@ -10,15 +10,18 @@ import (
 // gcShortcut is the tuning's name among a result's shortcuts.
 const gcShortcut = "gcTuning"
 
-// The collector aims to leave this much room for garbage, within bounds as a share of the live heap.
+// The collector leaves room for garbage of one and a half times the live heap, kept between the two
+// headrooms and then between the two percentages.
 const (
-	gcHeadroomBytes = 1 << 30
-	maxGCPercent    = 400
-	minGCPercent    = 60
+	minHeadroomBytes = 1 << 30
+	maxHeadroomBytes = 3 << 30
+	maxGCPercent     = 400
+	minGCPercent     = 60
 )
 
 func gcPercent(liveBytes uint64) int {
-	return int(min(max(100*gcHeadroomBytes/max(liveBytes, 1), minGCPercent), maxGCPercent))
+	headroom := min(max(liveBytes*3/2, minHeadroomBytes), maxHeadroomBytes)
+	return int(min(max(100*headroom/max(liveBytes, 1), minGCPercent), maxGCPercent))
 }
 
 // tuneGC sets GOGC anew after each collection, and reports false if the user has tuned the collector.
