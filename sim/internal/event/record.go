@@ -21,7 +21,7 @@ type Record struct {
 	NodeRemoved *Named `json:"nodeRemoved,omitempty"`
 	Cards       *Cards `json:"cards,omitempty"`
 
-	Policy    *Named     `json:"policy,omitempty"`
+	Policy    *Policy    `json:"policy,omitempty"`
 	Webhook   *Named     `json:"webhook,omitempty"`
 	Admission *Admission `json:"admission,omitempty"`
 	Request   *Request   `json:"request,omitempty"`
@@ -56,6 +56,12 @@ type Sink func(Record)
 // Named is a record that only names its subject.
 type Named struct {
 	Name string `json:"name"`
+}
+
+// Policy announces an admission policy, so that the result has it even if no pod meets it.
+type Policy struct {
+	Name    string `json:"name"`
+	Unbound bool   `json:"unbound,omitempty"`
 }
 
 // Stage says what the worker is doing, for progress reports.

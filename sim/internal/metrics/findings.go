@@ -19,6 +19,8 @@ type findingLog struct {
 	seen       map[result.Finding]bool
 	violations int
 	denials    map[string]*denial
+	// unbound policies have a finding of their own, and are not also called unmatched.
+	unbound map[string]bool
 }
 
 type denial struct {
@@ -27,7 +29,7 @@ type denial struct {
 }
 
 func newFindingLog() findingLog {
-	return findingLog{seen: map[result.Finding]bool{}, denials: map[string]*denial{}}
+	return findingLog{seen: map[result.Finding]bool{}, denials: map[string]*denial{}, unbound: map[string]bool{}}
 }
 
 func (l *findingLog) add(f event.Finding) {
@@ -40,7 +42,6 @@ func (l *findingLog) add(f event.Finding) {
 var (
 	// refusalPrefix is how the API server introduces the reason, naming the pod.
 	refusalPrefix = regexp.MustCompile(`^(?i:pods?) "[^"]*" is (?:forbidden|invalid): `)
-	policyID      = regexp.MustCompile(`AdmissionPolicy/(\S+) `)
 	objectName    = regexp.MustCompile(`[a-z0-9](?:[-a-z0-9.]*[a-z0-9])?`)
 )
 
@@ -78,17 +79,9 @@ func (l *findingLog) summary(policies map[string]result.Policy, others []result.
 }
 
 func (l *findingLog) unmatched(policies map[string]result.Policy) []result.Finding {
-	unbound := map[string]bool{}
-	for f := range l.seen {
-		if f.Kind == "unboundPolicy" {
-			if named := policyID.FindStringSubmatch(f.Message); named != nil {
-				unbound[named[1]] = true
-			}
-		}
-	}
 	var found []result.Finding
 	for name, p := range policies {
-		if p.Matched+p.Mutated+p.Denied == 0 && !unbound[name] {
+		if p.Matched+p.Mutated+p.Denied == 0 && !l.unbound[name] {
 			found = append(found, result.Finding{Kind: "unmatchedPolicy", Message: fmt.Sprintf(
 				"policy %q matched no pod create; if it is meant for pods, check its rules, its matchConditions and its binding's selectors", name)})
 		}

@@ -94,6 +94,7 @@ func (f *Fold) Add(r event.Record) {
 		f.fleet.publish(*r.Cards)
 	case r.Policy != nil:
 		f.admission.policy(r.Policy.Name)
+		f.findings.unbound[r.Policy.Name] = r.Policy.Unbound
 	case r.Webhook != nil:
 		f.admission.webhook(r.Webhook.Name)
 	case r.Admission != nil:

@@ -162,7 +162,7 @@ func TestGPUUse(t *testing.T) {
 
 func TestSpeedsAreMeasuredOnTheRealClockOnly(t *testing.T) {
 	l := log{
-		{Policy: &event.Named{Name: "idle"}},
+		{Policy: &event.Policy{Name: "idle"}},
 		{Admission: &event.Admission{
 			Chain:    1500 * time.Microsecond,
 			Plugins:  []event.PluginTiming{{Name: "Priority", Duration: 250 * time.Microsecond}},
@@ -229,7 +229,7 @@ func TestFindings(t *testing.T) {
 		assert.Equal(t, []result.Finding{{Kind: "denied", Message: "12 pods, such as ml/job-1, were rejected: POD may not use job-100"}}, l.virtual().Findings)
 	})
 	t.Run("a policy without a binding is not also called unmatched", func(t *testing.T) {
-		r := log{{Policy: &event.Named{Name: "a"}}, {Policy: &event.Named{Name: "b"}}, found("unboundPolicy", "s.yaml:3: MutatingAdmissionPolicy/a has no binding", false)}.virtual()
+		r := log{{Policy: &event.Policy{Name: "a", Unbound: true}}, {Policy: &event.Policy{Name: "b"}}, found("unboundPolicy", "s.yaml:3: MutatingAdmissionPolicy/a has no binding", false)}.virtual()
 		require.Len(t, r.Findings, 2)
 		assert.Equal(t, "unmatchedPolicy", r.Findings[1].Kind)
 		assert.Contains(t, r.Findings[1].Message, `"b"`)

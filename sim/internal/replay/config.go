@@ -25,8 +25,8 @@ import (
 	"github.com/fleetsim/fleetsim/sim/internal/source"
 )
 
-// defaultPatience outlasts one pod's search by upstream's plugin on a large MIG fleet.
-const defaultPatience = 3 * time.Minute
+// patience is the watchdog's. It outlasts one pod's search by upstream's plugin on a large MIG fleet.
+const patience = 3 * time.Minute
 
 func (r *run) clusterConfig() cluster.Config {
 	s := r.Scenario
@@ -37,7 +37,7 @@ func (r *run) clusterConfig() cluster.Config {
 		Shortcuts: s.Cluster.Shortcuts, StockLimits: s.Cluster.ClientLimits == scenario.StockLimits,
 		Profile: scheduler.Profile(s.Scheduler.Profile), SchedulerConfig: s.Scheduler.Config,
 		Needs: needs, NodesFail: hasEvent(s, scenario.FailNodes),
-		NodeTiming: ptr.Deref(r.NodeTiming, models.StockNodeTiming), Patience: cmp.Or(r.Patience, defaultPatience),
+		NodeTiming: ptr.Deref(r.NodeTiming, models.StockNodeTiming), Patience: patience,
 		Staged: r.staged, Emit: r.emit, Evicted: r.evicted, QuotaRefused: r.quotaRefused, CallWebhook: r.callableWebhooks(),
 		SignerSocket: r.signerSocket(), Pair: r.pair(),
 		Registry: s.Registry, HostOf: s.HostOf,

@@ -57,8 +57,9 @@ func (r *run) reviewManifests() {
 		case apply.Unattended(object) && (!r.Serve || kind.Kind == "HorizontalPodAutoscaler"):
 			find("inertObject", "was stored, but the controller that acts on it does not run here")
 		case kind.Group == admissionv1.GroupName && strings.HasSuffix(kind.Kind, "AdmissionPolicy"):
-			r.emit(event.Record{Policy: &event.Named{Name: object.Name}})
-			if !bound[policy{kind.Kind, object.Name}] {
+			unbound := !bound[policy{kind.Kind, object.Name}]
+			r.emit(event.Record{Policy: &event.Policy{Name: object.Name, Unbound: unbound}})
+			if unbound {
 				find("unboundPolicy", "has no binding, so it does nothing")
 			}
 		case kind.Group == appsv1.GroupName && review(object).Spec.Template.Annotations[scenario.DurationAnnotation] != "":

@@ -43,8 +43,6 @@ type Job struct {
 	Launched time.Time
 	// NodeTiming, if set, replaces the node lifecycle controller's stock settings and its model's.
 	NodeTiming *models.NodeTiming
-	// Patience, if set, replaces the watchdog's.
-	Patience time.Duration
 }
 
 // run is the state of a Job.
