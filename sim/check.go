@@ -10,9 +10,9 @@ import (
 	"github.com/fleetsim/fleetsim/sim/internal/check"
 	"github.com/fleetsim/fleetsim/sim/internal/check/render"
 	"github.com/fleetsim/fleetsim/sim/internal/check/trial"
-	"github.com/fleetsim/fleetsim/sim/internal/check/verdict"
 	"github.com/fleetsim/fleetsim/sim/internal/event"
 	"github.com/fleetsim/fleetsim/sim/internal/worker"
+	"github.com/fleetsim/fleetsim/sim/verdict"
 )
 
 // CheckOptions changes how manifests are checked. The zero value checks them on v1.36 with its default gates.
@@ -35,12 +35,8 @@ type CheckOptions struct {
 	Abort <-chan struct{}
 }
 
-type (
-	// CheckReport is the outcome of Check. docs/check.md describes its fields.
-	CheckReport = verdict.Report
-	// CheckFinding is one thing to know about one object.
-	CheckFinding = verdict.Finding
-)
+// CheckReport is the outcome of Check. docs/check.md describes its fields.
+type CheckReport = verdict.Report
 
 // Check says what Kubernetes will refuse, warn about or change in the manifests of these files and folders.
 // What it finds is not an error: see CheckReport.Passed.

@@ -13,8 +13,8 @@ import (
 
 	"github.com/fleetsim/fleetsim/sim/internal/check/advice"
 	"github.com/fleetsim/fleetsim/sim/internal/check/trial"
-	"github.com/fleetsim/fleetsim/sim/internal/check/verdict"
 	"github.com/fleetsim/fleetsim/sim/internal/source"
+	"github.com/fleetsim/fleetsim/sim/verdict"
 )
 
 // Options are described on sim.CheckOptions.
@@ -51,7 +51,7 @@ func Run(ctx context.Context, o Options, try Try) (*verdict.Report, error) {
 		return nil, err
 	}
 
-	report := &verdict.Report{Kubernetes: verdict.Release, From: from, Diffs: []verdict.Diff{}, Objects: []verdict.Object{}}
+	report := &verdict.Report{Kubernetes: trial.Latest, From: from, Diffs: []verdict.Diff{}, Objects: []verdict.Object{}}
 	for i, input := range in.objects {
 		findings := join(now[i].Findings, read[i])
 		if from != "" {
@@ -71,7 +71,7 @@ func Run(ctx context.Context, o Options, try Try) (*verdict.Report, error) {
 			return nil, err
 		}
 	}
-	report.Conclude()
+	conclude(report)
 	return report, nil
 }
 

@@ -13,8 +13,8 @@ import (
 	"github.com/pmezard/go-difflib/difflib"
 
 	"github.com/fleetsim/fleetsim/sim/internal/check/render"
-	"github.com/fleetsim/fleetsim/sim/internal/check/verdict"
 	"github.com/fleetsim/fleetsim/sim/internal/source"
+	"github.com/fleetsim/fleetsim/sim/verdict"
 )
 
 const (

@@ -12,9 +12,9 @@ import (
 
 	"github.com/fleetsim/fleetsim/fixtures"
 	"github.com/fleetsim/fleetsim/sim/internal/check/trial"
-	"github.com/fleetsim/fleetsim/sim/internal/check/verdict"
 	"github.com/fleetsim/fleetsim/sim/internal/manifest"
 	"github.com/fleetsim/fleetsim/sim/internal/source"
+	"github.com/fleetsim/fleetsim/sim/verdict"
 )
 
 const (

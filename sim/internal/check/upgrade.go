@@ -8,8 +8,8 @@ import (
 	"github.com/fleetsim/fleetsim/sim/internal/check/advice"
 	"github.com/fleetsim/fleetsim/sim/internal/check/diff"
 	"github.com/fleetsim/fleetsim/sim/internal/check/trial"
-	"github.com/fleetsim/fleetsim/sim/internal/check/verdict"
 	"github.com/fleetsim/fleetsim/sim/internal/manifest"
+	"github.com/fleetsim/fleetsim/sim/verdict"
 )
 
 // upgrade is one object's move from an older release.
@@ -43,8 +43,8 @@ func (u upgrade) changes(findings []verdict.Finding, now, before trial.Outcome) 
 	if !slices.ContainsFunc(now.Findings, isError) {
 		for _, old := range before.Findings {
 			if isError(old) {
-				old.Severity, old.Rule, old.Fix = verdict.Info, verdict.RuleNowAccepted, "apply it only once every API server runs "+verdict.Release
-				old.Message = fmt.Sprintf("%s accepts what %s refuses: %s", verdict.Release, u.from, old.Message)
+				old.Severity, old.Rule, old.Fix = verdict.Info, verdict.RuleNowAccepted, "apply it only once every API server runs "+trial.Latest
+				old.Message = fmt.Sprintf("%s accepts what %s refuses: %s", trial.Latest, u.from, old.Message)
 				kept = append(kept, old)
 			}
 		}
@@ -82,8 +82,8 @@ func (u upgrade) storedDifferently(now, before trial.Outcome) []verdict.Finding 
 			break
 		}
 	}
-	return []verdict.Finding{verdict.On(u.object, field, severity, verdict.RuleStoredDifferently,
-		fmt.Sprintf("%s stores it differently from %s:\n%s", verdict.Release, u.from, strings.Join(lines, "\n")),
+	return []verdict.Finding{advice.On(u.object, field, severity, verdict.RuleStoredDifferently,
+		fmt.Sprintf("%s stores it differently from %s:\n%s", trial.Latest, u.from, strings.Join(lines, "\n")),
 		"make sure that you want these values in effect, or set them yourself")}
 }
 

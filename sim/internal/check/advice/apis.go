@@ -11,9 +11,9 @@ import (
 	apiversion "k8s.io/apimachinery/pkg/version"
 	"k8s.io/client-go/kubernetes/scheme"
 
-	"github.com/fleetsim/fleetsim/sim/internal/check/verdict"
 	"github.com/fleetsim/fleetsim/sim/internal/manifest"
 	"github.com/fleetsim/fleetsim/sim/internal/source"
+	"github.com/fleetsim/fleetsim/sim/verdict"
 )
 
 // forgotten gives the release that removed APIs whose lifecycle client-go no longer records.
@@ -63,7 +63,7 @@ func Unserved(object manifest.Object, release string, served []schema.GroupVersi
 	builtIn := scheme.Scheme.IsGroupRegistered(kind.Group) || kind.Group == "apiextensions.k8s.io" || kind.Group == "apiregistration.k8s.io"
 	// The group of a custom resource has to have a dot.
 	if !builtIn && !defined && strings.Contains(kind.Group, ".") {
-		return verdict.On(object, "kind", verdict.Warning, verdict.RuleUnchecked,
+		return On(object, "kind", verdict.Warning, verdict.RuleUnchecked,
 			"unchecked: the input has no valid CustomResourceDefinition for "+api, "add its CustomResourceDefinition to the files to check")
 	}
 	var homes []schema.GroupVersionKind
@@ -93,7 +93,7 @@ func Unserved(object manifest.Object, release string, served []schema.GroupVersi
 		fix = fmt.Sprintf("switch on the feature gate %s and serve the kind's newest version with --runtime-config; to check it as on such a cluster, pass --feature-gates %[1]s=true", gates[kind.Kind])
 	}
 	fail := func(field string, rule verdict.Rule, message, otherwise string) verdict.Finding {
-		return verdict.On(object, field, verdict.Error, rule, message, cmp.Or(fix, otherwise))
+		return On(object, field, verdict.Error, rule, message, cmp.Or(fix, otherwise))
 	}
 	switch removed := RemovedIn(kind); {
 	case removed != "" && Reached(release, removed):
@@ -114,5 +114,5 @@ func Dropped(object manifest.Object, field string) verdict.Finding {
 	if gate := gates[field[strings.LastIndex(field, ".")+1:]]; gate != "" {
 		fix = fmt.Sprintf("switch on the feature gate %s; to check it as on such a cluster, pass --feature-gates %[1]s=true", gate)
 	}
-	return verdict.On(object, field, verdict.Warning, verdict.RuleDroppedField, "the server accepts "+field+" and drops it in silence, so it has no effect", fix)
+	return On(object, field, verdict.Warning, verdict.RuleDroppedField, "the server accepts "+field+" and drops it in silence, so it has no effect", fix)
 }

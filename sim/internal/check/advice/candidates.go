@@ -8,7 +8,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/fleetsim/fleetsim/sim/internal/check/verdict"
+	"github.com/fleetsim/fleetsim/sim/verdict"
 )
 
 // hostUsers says whether a pod could run in a user namespace. Its blockers are what validation refuses.

@@ -19,8 +19,8 @@ import (
 	"k8s.io/client-go/kubernetes/scheme"
 	smd "sigs.k8s.io/structured-merge-diff/v6/schema"
 
-	"github.com/fleetsim/fleetsim/sim/internal/check/verdict"
 	"github.com/fleetsim/fleetsim/sim/internal/source"
+	"github.com/fleetsim/fleetsim/sim/verdict"
 )
 
 // AtomicFix is the fix for an ApplyConfiguration that names something atomic.

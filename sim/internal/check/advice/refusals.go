@@ -11,9 +11,9 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	netutils "k8s.io/utils/net"
 
-	"github.com/fleetsim/fleetsim/sim/internal/check/verdict"
 	"github.com/fleetsim/fleetsim/sim/internal/manifest"
 	"github.com/fleetsim/fleetsim/sim/internal/source"
+	"github.com/fleetsim/fleetsim/sim/verdict"
 )
 
 // Subject is an object of the input, or a pod that it would make.
@@ -28,7 +28,7 @@ func (s Subject) Finding(field string, severity verdict.Severity, rule verdict.R
 	if s.PodPrefix != "" {
 		field, message = strings.TrimSuffix(s.PodPrefix+field, "."), "its pods: "+message
 	}
-	return verdict.On(s.Object, field, severity, rule, message, fix)
+	return On(s.Object, field, severity, rule, message, fix)
 }
 
 var (
@@ -50,7 +50,7 @@ func UnknownFields(object manifest.Object, status metav1.Status) (findings []ver
 				fix = mistake.Fix
 			}
 		}
-		findings = append(findings, verdict.On(object, field, verdict.Error, verdict.RuleUnknownField, "unknown field "+match[1], fix))
+		findings = append(findings, On(object, field, verdict.Error, verdict.RuleUnknownField, "unknown field "+match[1], fix))
 	}
 	return findings
 }

@@ -16,8 +16,8 @@ import (
 	rbacv1 "k8s.io/api/rbac/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
-	"github.com/fleetsim/fleetsim/sim/internal/check/verdict"
 	"github.com/fleetsim/fleetsim/sim/internal/manifest"
+	"github.com/fleetsim/fleetsim/sim/verdict"
 )
 
 // ChangedIn gives the release that brought what a rule finds. An emulated version cannot show that, because
@@ -33,7 +33,7 @@ type reader struct {
 }
 
 func (r *reader) add(field string, severity verdict.Severity, rule verdict.Rule, message, fix string) {
-	r.findings = append(r.findings, verdict.On(r.object, field, severity, rule, message, fix))
+	r.findings = append(r.findings, On(r.object, field, severity, rule, message, fix))
 }
 
 // Read returns what can be told from an object alone.

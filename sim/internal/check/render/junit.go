@@ -5,7 +5,7 @@ import (
 	"encoding/xml"
 	"io"
 
-	"github.com/fleetsim/fleetsim/sim/internal/check/verdict"
+	"github.com/fleetsim/fleetsim/sim/verdict"
 )
 
 type junitCounts struct {
@@ -76,7 +76,7 @@ func JUnit(w io.Writer, r *verdict.Report) error {
 func junitCase(object verdict.Object) junitObject {
 	c := junitObject{Name: object.Object, Class: object.File, File: object.File, Line: object.Line}
 	for _, finding := range object.Findings {
-		c.Name = cmp.Or(c.Name, finding.Position().String())
+		c.Name = cmp.Or(c.Name, positionOf(finding).String())
 		switch {
 		case finding.Severity == verdict.Error:
 			c.Failure = cmp.Or(c.Failure, &junitReason{Message: finding.Message})

@@ -6,7 +6,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"github.com/fleetsim/fleetsim/sim/internal/check/verdict"
+	"github.com/fleetsim/fleetsim/sim/verdict"
 )
 
 // These types are the part of SARIF 2.1.0 that code scanning reads.
@@ -60,7 +60,7 @@ func SARIF(w io.Writer, r *verdict.Report, version string) error {
 	run := sarifRun{Results: []sarifResult{}}
 	rules := []sarifRule{}
 	for _, finding := range r.Findings {
-		rule := sarifRule{finding.Rule, sarifText{verdict.Descriptions[finding.Rule]}}
+		rule := sarifRule{finding.Rule, sarifText{descriptions[finding.Rule]}}
 		if !slices.Contains(rules, rule) {
 			rules = append(rules, rule)
 		}

@@ -8,8 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/fleetsim/fleetsim/sim/internal/check/verdict"
 	"github.com/fleetsim/fleetsim/sim/internal/source"
+	"github.com/fleetsim/fleetsim/sim/verdict"
 )
 
 // Text writes the diffs, the findings as FILE:LINE: SEVERITY: OBJECT: MESSAGE, and a summary.
@@ -64,7 +64,7 @@ func Escaped(text string) string {
 }
 
 func findingText(f verdict.Finding) string {
-	text := Escaped(f.Position().String()) + ": " + string(f.Severity) + ": "
+	text := Escaped(positionOf(f).String()) + ": " + string(f.Severity) + ": "
 	if f.Object != "" {
 		text += Escaped(f.Object) + ": "
 	}
@@ -112,4 +112,8 @@ func writeJSON[T any](w io.Writer, document T) error {
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", "  ")
 	return encoder.Encode(document)
+}
+
+func positionOf(f verdict.Finding) source.Position {
+	return source.Position{File: f.File, Line: f.Line}
 }

@@ -18,7 +18,7 @@ import (
 
 	"github.com/fleetsim/fleetsim/sim/internal/check/advice"
 	"github.com/fleetsim/fleetsim/sim/internal/check/diff"
-	"github.com/fleetsim/fleetsim/sim/internal/check/verdict"
+	"github.com/fleetsim/fleetsim/sim/verdict"
 )
 
 // attempt is a dry run, kept so that it can be sent again.

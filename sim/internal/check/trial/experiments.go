@@ -11,7 +11,7 @@ import (
 
 	"github.com/fleetsim/fleetsim/apiserver"
 	"github.com/fleetsim/fleetsim/sim/internal/check/diff"
-	"github.com/fleetsim/fleetsim/sim/internal/check/verdict"
+	"github.com/fleetsim/fleetsim/sim/verdict"
 )
 
 // alike is how many objects are experimented on, among those that the policies treat in the very same way.

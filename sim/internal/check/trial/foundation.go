@@ -20,7 +20,7 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/fleetsim/fleetsim/sim/internal/check/advice"
-	"github.com/fleetsim/fleetsim/sim/internal/check/verdict"
+	"github.com/fleetsim/fleetsim/sim/verdict"
 )
 
 var (

@@ -21,8 +21,8 @@ import (
 	"k8s.io/client-go/discovery"
 
 	"github.com/fleetsim/fleetsim/sim/internal/check/advice"
-	"github.com/fleetsim/fleetsim/sim/internal/check/verdict"
 	"github.com/fleetsim/fleetsim/sim/internal/source"
+	"github.com/fleetsim/fleetsim/sim/verdict"
 )
 
 var definitionKind = apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition")

@@ -20,7 +20,7 @@ import (
 	daemonutil "k8s.io/kubernetes/pkg/controller/daemon/util"
 
 	"github.com/fleetsim/fleetsim/sim/internal/check/advice"
-	"github.com/fleetsim/fleetsim/sim/internal/check/verdict"
+	"github.com/fleetsim/fleetsim/sim/verdict"
 )
 
 var podKind = corev1.SchemeGroupVersion.WithKind("Pod")

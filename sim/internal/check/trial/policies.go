@@ -20,8 +20,8 @@ import (
 
 	"github.com/fleetsim/fleetsim/apiserver"
 	"github.com/fleetsim/fleetsim/sim/internal/check/advice"
-	"github.com/fleetsim/fleetsim/sim/internal/check/verdict"
 	"github.com/fleetsim/fleetsim/sim/internal/source"
+	"github.com/fleetsim/fleetsim/sim/verdict"
 )
 
 const admissionGroup = admissionv1.GroupName

@@ -15,7 +15,7 @@ import (
 	"github.com/fleetsim/fleetsim/apiserver"
 	"github.com/fleetsim/fleetsim/sim/internal/check/advice"
 	"github.com/fleetsim/fleetsim/sim/internal/check/diff"
-	"github.com/fleetsim/fleetsim/sim/internal/check/verdict"
+	"github.com/fleetsim/fleetsim/sim/verdict"
 )
 
 // tokenVolume is the name that the ServiceAccount plugin draws for each pod.

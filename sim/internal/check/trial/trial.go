@@ -20,10 +20,14 @@ import (
 	"k8s.io/apiserver/pkg/authentication/user"
 
 	"github.com/fleetsim/fleetsim/apiserver"
-	"github.com/fleetsim/fleetsim/sim/internal/check/verdict"
+	"github.com/fleetsim/fleetsim/sim/internal/check/advice"
 	"github.com/fleetsim/fleetsim/sim/internal/manifest"
 	"github.com/fleetsim/fleetsim/sim/internal/source"
+	"github.com/fleetsim/fleetsim/sim/verdict"
 )
+
+// Latest is the version of Kubernetes that manifests are checked against.
+const Latest = "1.36"
 
 // Input is an object to try.
 type Input struct {
@@ -35,7 +39,7 @@ type Input struct {
 // Job is the work of one server.
 type Job struct {
 	Inputs []Input
-	// Release is the version to emulate, or empty for verdict.Release. Gates that it does not have are left out.
+	// Release is the version to emulate, or empty for Latest. Gates that it does not have are left out.
 	Release      string
 	FeatureGates map[string]bool
 	// KeepStored asks for Outcome.Stored.
@@ -63,7 +67,7 @@ type entry struct {
 }
 
 func (e *entry) add(field string, severity verdict.Severity, rule verdict.Rule, message, fix string) {
-	e.Findings = append(e.Findings, verdict.On(e.Object, field, severity, rule, message, fix))
+	e.Findings = append(e.Findings, advice.On(e.Object, field, severity, rule, message, fix))
 }
 
 func (e *entry) groupKind() schema.GroupKind { return e.GroupVersionKind().GroupKind() }
@@ -106,7 +110,7 @@ func Run(ctx context.Context, job Job, dir string, logger *zap.Logger) ([]Outcom
 	return outcomes, nil
 }
 
-func (t *trial) release() string { return cmp.Or(t.job.Release, verdict.Release) }
+func (t *trial) release() string { return cmp.Or(t.job.Release, Latest) }
 
 func (t *trial) start(ctx context.Context, dir string, logger *zap.Logger) (err error) {
 	config := apiserver.Config{Dir: dir, Logger: logger, Shortcuts: true, EmulatedVersion: t.job.Release, FeatureGates: maps.Clone(t.job.FeatureGates)}

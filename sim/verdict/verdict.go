@@ -1,16 +1,5 @@
-// Package verdict defines what a check of manifests finds. It is pure.
+// Package verdict defines what a check of manifests finds, as `fleetsim check --json` writes it.
 package verdict
-
-import (
-	"cmp"
-	"slices"
-
-	"github.com/fleetsim/fleetsim/sim/internal/manifest"
-	"github.com/fleetsim/fleetsim/sim/internal/source"
-)
-
-// Release is the version of Kubernetes that manifests are checked against.
-const Release = "1.36"
 
 // Severity says whether a finding fails the check. Only an error does.
 type Severity string
@@ -35,15 +24,6 @@ type Finding struct {
 	// Field is the path of the field at fault, if there is one.
 	Field string `json:"field,omitempty"`
 }
-
-// On returns a finding at a field of an object, or at the object if field is empty.
-func On(object manifest.Object, field string, severity Severity, rule Rule, message, fix string) Finding {
-	at := object.LineOf(field)
-	return Finding{Severity: severity, File: at.File, Line: at.Line, Object: object.ID(), Message: message, Fix: fix, Rule: rule, Field: field}
-}
-
-// Position is where the finding points.
-func (f Finding) Position() source.Position { return source.Position{File: f.File, Line: f.Line} }
 
 // Status is what became of an object.
 type Status string
@@ -147,41 +127,4 @@ type Report struct {
 	Findings []Finding `json:"findings"`
 	Diffs    []Diff    `json:"diffs"`
 	Objects  []Object  `json:"objects"`
-}
-
-// Conclude fills in all that follows from the findings of the report's objects. An Object without a name
-// stands for text that could not be read, or for a golden file.
-func (r *Report) Conclude() {
-	r.Findings, r.Summary = []Finding{}, Summary{Unchanged: r.Summary.Unchanged}
-	fileOrder := map[string]int{}
-	for i := range r.Objects {
-		object := &r.Objects[i]
-		object.Status = Passed
-		if object.Object != "" {
-			r.Summary.Objects++
-		}
-		if slices.ContainsFunc(object.Findings, func(f Finding) bool { return f.Rule == RuleUnchecked }) {
-			object.Status = Unchecked
-			r.Summary.Unchecked++
-		}
-		for _, finding := range object.Findings {
-			if _, seen := fileOrder[finding.File]; !seen {
-				fileOrder[finding.File] = len(fileOrder)
-			}
-			r.Findings = append(r.Findings, finding)
-			switch finding.Severity {
-			case Error:
-				object.Status = Failed
-				r.Summary.Errors++
-			case Warning:
-				r.Summary.Warnings++
-			case Info:
-				r.Summary.Infos++
-			}
-		}
-	}
-	slices.SortStableFunc(r.Findings, func(a, b Finding) int {
-		return cmp.Or(cmp.Compare(fileOrder[a.File], fileOrder[b.File]), cmp.Compare(a.Line, b.Line))
-	})
-	r.Passed = r.Summary.Errors == 0
 }
