@@ -5,6 +5,7 @@ import (
 	"container/heap"
 	"slices"
 
+	"github.com/fvbommel/sortorder"
 	corev1 "k8s.io/api/core/v1"
 	corev1helpers "k8s.io/component-helpers/scheduling/corev1"
 )
@@ -23,7 +24,7 @@ func identify(identify func(*corev1.Pod) (string, int64), pod *corev1.Pod) rank 
 
 func (r rank) compare(other rank) int {
 	return cmp.Or(cmp.Compare(other.priority, r.priority), cmp.Compare(r.order, other.order),
-		cmp.Compare(r.namespace, other.namespace), cmp.Compare(r.name, other.name))
+		cmp.Compare(r.namespace, other.namespace), sortorder.NaturalCompare(r.name, other.name))
 }
 
 func (q *podQueue) inOrder(entries []*entry) []*entry {

@@ -6,6 +6,8 @@ import (
 	"time"
 	"unique"
 
+	"github.com/fvbommel/sortorder"
+
 	"github.com/fleetsim/fleetsim/nodes/host"
 	"github.com/fleetsim/fleetsim/sim/internal/event"
 	"github.com/fleetsim/fleetsim/sim/result"
@@ -218,5 +220,5 @@ func inTimelineOrder(a, b *Pod) int {
 	if a.order != b.order {
 		return cmp.Compare(a.order, b.order)
 	}
-	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Submitted, b.Submitted))
+	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), sortorder.NaturalCompare(a.Name, b.Name), cmp.Compare(a.Submitted, b.Submitted))
 }

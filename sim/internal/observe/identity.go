@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/fvbommel/sortorder"
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -25,7 +26,7 @@ type Identity struct {
 
 // Compare orders pods by their place in the timeline, the same way in every run.
 func (i Identity) Compare(other Identity) int {
-	return cmp.Or(cmp.Compare(i.Order, other.Order), cmp.Compare(i.Namespace, other.Namespace), cmp.Compare(i.Name, other.Name))
+	return cmp.Or(cmp.Compare(i.Order, other.Order), cmp.Compare(i.Namespace, other.Namespace), sortorder.NaturalCompare(i.Name, other.Name))
 }
 
 // Step moves the timeline on, so that pods seen from now on sort after all earlier ones.
