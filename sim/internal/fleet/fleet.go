@@ -30,7 +30,9 @@ type Fleet struct {
 	pods   cache.Indexer
 	slices cache.Indexer
 
-	sizes  map[string]int
+	sizes map[string]int
+	// gaps are the nodes that were removed, until their pool is scaled to take them in again.
+	gaps   map[string]bool
 	faults int
 	drains drains
 	rules  map[string]map[rule]bool
@@ -46,7 +48,7 @@ const sliceNodeIndex = "fleetsim.io/node"
 // New returns a fleet with no nodes yet. Retry is called when a blocked drain may get further.
 func New(c *cluster.Cluster, s *scenario.Scenario, settle func(context.Context) error, retry func()) (*Fleet, error) {
 	f := &Fleet{
-		cluster: c, scenario: s, settle: settle, sizes: map[string]int{}, rules: map[string]map[rule]bool{},
+		cluster: c, scenario: s, settle: settle, sizes: map[string]int{}, gaps: map[string]bool{}, rules: map[string]map[rule]bool{},
 		failed: map[string]int{}, drained: map[string]int{}, removed: map[string]int{}, taints: map[string][]cardTaint{},
 	}
 	pods := c.Informers.Core().V1().Pods().Informer()

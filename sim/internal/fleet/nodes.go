@@ -144,28 +144,42 @@ func (f *Fleet) restore(ctx context.Context, node string, action *event.Action) 
 	return f.cluster.RecoverNode(ctx, node)
 }
 
+// scale leaves the pool with its first Count nodes, so it also brings back one that a manifest deleted.
 func (f *Fleet) scale(ctx context.Context, scale *scenario.Scale, action *event.Action) error {
 	pool, names := f.scenario.Pool(scale.Pool), f.poolNodes(scale.Pool)
-	if scale.Count == len(names) {
+	absent := func(name string) bool { return f.gaps[name] && f.node(name) == nil }
+	var added []scenario.Node
+	for i := range scale.Count {
+		if i >= len(names) || absent(names[i]) {
+			added = append(added, pool.Node(i))
+		}
+	}
+	surplus := slices.DeleteFunc(names[min(scale.Count, len(names)):], absent)
+	f.sizes[pool.Name] = scale.Count
+	if len(added)+len(surplus) == 0 {
 		return nil
 	}
-	action.Detail = fmt.Sprintf("%s from %d to %d nodes", pool.Name, len(names), scale.Count)
-	f.sizes[pool.Name] = scale.Count
-	if scale.Count < len(names) {
-		return f.Remove(ctx, names[scale.Count:], action)
+	action.Detail = fmt.Sprintf("%s from %d to %d nodes", pool.Name, scale.Count-len(added)+len(surplus), scale.Count)
+	if len(added) > 0 {
+		for _, node := range added {
+			delete(f.gaps, node.Name)
+		}
+		if err := Create(ctx, f.cluster.Admin, added); err != nil {
+			return err
+		}
+		f.cluster.FleetChanged()
 	}
-	var added []scenario.Node
-	for i := len(names); i < scale.Count; i++ {
-		added = append(added, pool.Node(i))
+	if len(surplus) == 0 {
+		return nil
 	}
-	defer f.cluster.FleetChanged()
-	return Create(ctx, f.cluster.Admin, added)
+	return f.Remove(ctx, surplus, action)
 }
 
 // Remove deletes nodes, and their pods as the pod garbage collector would but without its delay.
 func (f *Fleet) Remove(ctx context.Context, names []string, action *event.Action) error {
 	client := f.cluster.Admin
 	for _, name := range names {
+		f.gaps[name] = true
 		f.mark(f.removed, name, f.fault(action))
 		action.Restored = append(action.Restored, f.forgetTaints(name, func(cardTaint) bool { return true })...)
 		if err := f.restore(ctx, name, action); err != nil {
