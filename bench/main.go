@@ -42,7 +42,8 @@ var cases = []benchCase{
 	{"mig-1000", 80, true, "a burst on 1,000 MIG nodes, against 100", (*bench).mig1000},
 	{"whole-5000", 160, true, "20,000 pods on 5,000 whole-GPU nodes, against 2,000 on 500", (*bench).whole5000},
 	{"idle-5000", 120, true, "5,000 idle nodes stay Ready on their leases", (*bench).idle5000},
-	{"gate", 480, true, "false alarms and catches of `fleetsim compare`", (*bench).gate},
+	{"growth", 1200, true, "100,000 pods through one fleet on the virtual clock, against 10,000", (*bench).growth},
+	{"gate", 1000, true, "false alarms and catches of `fleetsim compare`", (*bench).gate},
 	{"mig-1000-memory", 380, false, "memory on 1,000 MIG nodes, against stock", (*bench).mig1000Memory},
 	{"mig-2000", 120, false, "memory on 2,000 MIG nodes", (*bench).mig2000},
 	{"backlog", 50, false, "scheduling attempts per departure with 5,000 pods waiting", (*bench).backlog},
@@ -59,11 +60,11 @@ func main() {
 	flag.StringVar(&b.out, "out", "bin/bench/"+time.Now().Format("20060102-150405"), "`folder` for the table and each run's results")
 	flag.StringVar(&b.traces, "traces", "", "`folder` with "+alibabaNodes+" and "+alibabaPods)
 	flag.Float64Var(&b.scale, "scale", 1, "shrink fleets, loads and repeats by this `factor`, to try the cases out; nothing is judged")
-	flag.IntVar(&b.gateRuns, "gate-runs", 6, "`runs` on each side of a comparison in the gate case")
+	flag.IntVar(&b.gateRuns, "gate-runs", 0, "`runs` on each side of a comparison in the gate case, in place of compare's default")
 	flag.Parse()
 	chosen, err := choose(*names)
-	if err == nil && (flag.NArg() > 0 || !(b.scale > 0 && b.scale <= 1) || b.gateRuns < 1) {
-		err = errors.New("bench takes only flags, with -scale above 0 and up to 1, and -gate-runs from 1")
+	if err == nil && (flag.NArg() > 0 || !(b.scale > 0 && b.scale <= 1) || b.gateRuns < 0) {
+		err = errors.New("bench takes only flags, with -scale above 0 and up to 1, and -gate-runs from 0")
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, err)

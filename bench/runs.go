@@ -44,8 +44,10 @@ func (j job) with(suffix string, set ...string) job {
 	return j
 }
 
+func (j job) file() string { return filepath.Join(scenarioDir, j.scenario+".yaml") }
+
 func (j job) arguments(command, out string) []string {
-	args := []string{command, filepath.Join(scenarioDir, j.scenario+".yaml"), "--quiet", "--json", "--out", out}
+	args := []string{command, j.file(), "--quiet", "--json", "--out", out}
 	for _, assignment := range j.set {
 		args = append(args, "--set", assignment)
 	}

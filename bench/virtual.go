@@ -4,6 +4,8 @@ import (
 	"context"
 	"fmt"
 	"strconv"
+
+	"github.com/fleetsim/fleetsim/sim/result"
 )
 
 func (b *bench) virtualSpan(ctx context.Context) ([]row, error) {
@@ -44,4 +46,20 @@ func (b *bench) backlog(ctx context.Context) ([]row, error) {
 	attempts, departures := figure(after.Scheduler.Attempts)-figure(before.Scheduler.Attempts), after.Pods.Succeeded-before.Pods.Succeeded
 	figures := fmt.Sprintf("%s attempts for %d departures, with at least %d pods waiting", number(attempts), departures, after.Pods.Pending)
 	return []row{{"Virtual clock: attempts per departure", figures, attempts / float64(departures), "", atMost(waiting / 100)}}, nil
+}
+
+// growth allows ten times the pods a fifth more than ten times the time, and twice the memory.
+func (b *bench) growth(ctx context.Context) ([]row, error) {
+	j := job{name: "growth", scenario: "growth"}
+	few, many, err := b.runPair(ctx, j.with("10000", b.podCount("load", 10_000)), j.with("100000", b.podCount("load", 100_000)))
+	if err != nil {
+		return nil, err
+	}
+	figures := func(unit string, of func(*result.Result) float64) string {
+		return fmt.Sprintf("%d pods %s %s; %d pods %s %s", many.Pods.Submitted, number(of(many)), unit, few.Pods.Submitted, number(of(few)), unit)
+	}
+	return []row{
+		{"Ten times the pods: time", figures("s", playSeconds), playSeconds(many) / playSeconds(few), "×", atMost(12)},
+		{"Ten times the pods: memory", figures("GiB", memoryGiB), memoryGiB(many) / memoryGiB(few), "×", atMost(2)},
+	}, nil
 }
