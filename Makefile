@@ -1,4 +1,4 @@
-.PHONY: build test lint race counts bench
+.PHONY: build test lint race counts bench dist
 
 # The first build compiles Kubernetes. Flags such as -race or -trimpath each compile it again.
 build:
@@ -23,3 +23,21 @@ counts: build
 # Run nothing else meanwhile. BENCH takes flags, as in BENCH='-list'.
 bench: build
 	go run ./bench $(BENCH)
+
+# One static binary with the manual and its dependencies' licences. For another platform: make dist GOOS=darwin GOARCH=arm64
+GOOS ?= $(shell go env GOOS)
+GOARCH ?= $(shell go env GOARCH)
+ARCHIVE = fleetsim-$(GOOS)-$(GOARCH)
+DIST_GO = CGO_ENABLED=0 GOOS=$(GOOS) GOARCH=$(GOARCH) go
+dist:
+	rm -rf dist/$(ARCHIVE)
+	$(DIST_GO) build -trimpath -ldflags='-s -w' -o dist/$(ARCHIVE)/fleetsim ./cmd/fleetsim
+	cp -R README.md docs dist/$(ARCHIVE)
+	$(DIST_GO) list -deps -f '{{with .Module}}{{if not .Main}}{{.Path}} {{.Dir}}{{end}}{{end}}' ./cmd/fleetsim | sort -u | \
+		while read -r module dir; do \
+			mkdir -p "dist/$(ARCHIVE)/licences/$$module" && \
+			find "$$dir" -maxdepth 1 -type f \( -iname 'licen[cs]e*' -o -iname 'copying*' -o -iname 'notice*' \) \
+				-exec install -m 644 {} "dist/$(ARCHIVE)/licences/$$module" \; || exit; \
+		done
+	tar -C dist -czf dist/$(ARCHIVE).tar.gz $(ARCHIVE)
+	rm -rf dist/$(ARCHIVE)
