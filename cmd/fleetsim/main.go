@@ -60,7 +60,7 @@ fits; 2 bad input or usage; 3 the simulator itself failed; 130 interrupted.`,
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(newRunCommand(abort), newValidateCommand(abort), newCompareCommand(abort), newScenariosCommand(), newVersionCommand())
+	root.AddCommand(newRunCommand(abort), newValidateCommand(abort), newCompareCommand(abort), newScenariosCommand(), newSchemaCommand(), newVersionCommand())
 	root.AddCommand(newUpCommand(abort), newStatusCommand(), newEndpointsCommand(), newSchedulerCommand())
 	root.AddCommand(newPlanCommand(), newReportCommand())
 	root.AddCommand(newCheckCommand(abort), newPoliciesCommand())

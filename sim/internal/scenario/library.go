@@ -48,7 +48,7 @@ func (p *parser) onlyNamespace(v *source.Value) string {
 
 // libraryObjects gives the policies and bindings of a manifest such as {library: sidecar}.
 func (p *parser) libraryObjects(v *source.Value) (objects []manifest.Object) {
-	p.Mapping(v, "a library policy", "library", "copies", "namespace")
+	p.Mapping(v, "a library policy", keysIn[libraryForm]()...)
 	copies, namespace := p.count(v.Get("copies"), 1, maxCopies), p.onlyNamespace(v.Get("namespace"))
 	for _, policy := range p.libraryNames(v.Get("library")) {
 		text, _ := fixtures.Policy(policy)

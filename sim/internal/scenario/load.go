@@ -14,6 +14,9 @@ import (
 
 const apiVersion = "fleetsim/v1"
 
+// anchorPrefix starts the top-level keys that are not read, as a home for anchors.
+const anchorPrefix = "x-"
+
 // ignoredInput is the kind of the note about a part of a scenario that has no effect.
 const ignoredInput = "ignoredInput"
 
@@ -94,8 +97,7 @@ func (p *parser) document(name string, data []byte) *source.Value {
 	if len(documents) > 1 {
 		p.Add(documents[1].Position, "a scenario file holds one document, and this is a second", "list Kubernetes objects under manifests, and give each scenario its own file")
 	}
-	// Keys that start with x- are a home for anchors.
-	root.Items = slices.DeleteFunc(root.Items, func(field *source.Value) bool { return strings.HasPrefix(field.Key, "x-") })
+	root.Items = slices.DeleteFunc(root.Items, func(field *source.Value) bool { return strings.HasPrefix(field.Key, anchorPrefix) })
 	for _, assignment := range p.options.Set {
 		p.Merge(top, source.Override(root, assignment))
 	}
@@ -105,17 +107,16 @@ func (p *parser) document(name string, data []byte) *source.Value {
 
 func (p *parser) scenario(v *source.Value) {
 	const what = "the scenario"
-	p.Mapping(v, what, "apiVersion", "kind", "name", "description", "clock", "seed", "until", "audit",
-		"cluster", "scheduler", "import", "fleet", "manifests", "images", "registry", "webhooks", "workloads", "tokens", "reads", "events", "expect", "plan")
-	source.Choice(&p.Reader, p.Require(v, what, "apiVersion", apiVersion), "", apiVersion)
-	source.Choice(&p.Reader, p.Require(v, what, "kind", "Scenario"), "", "Scenario")
+	p.Mapping(v, what, keysIn[scenarioForm]()...)
+	source.Choice(&p.Reader, p.Require(v, what, "apiVersion", apiVersion), "", formatVersions...)
+	source.Choice(&p.Reader, p.Require(v, what, "kind", "Scenario"), "", fileKinds...)
 
 	s := p.s
 	s.Keys = keysOf(v)
 	s.Name = cmp.Or(p.String(v.Get("name")), strings.TrimSuffix(filepath.Base(s.File), filepath.Ext(s.File)))
 	s.Description = strings.TrimSpace(p.String(v.Get("description")))
-	s.Clock = source.Choice(&p.Reader, v.Get("clock"), RealClock, RealClock, VirtualClock)
-	s.Audit = source.Choice(&p.Reader, v.Get("audit"), AuditFail, AuditFail, AuditReport)
+	s.Clock = source.Choice(&p.Reader, v.Get("clock"), RealClock, clocks...)
+	s.Audit = source.Choice(&p.Reader, v.Get("audit"), AuditFail, audits...)
 	s.Seed = p.Int(v.Get("seed"), 1, math.MinInt64, math.MaxInt64)
 	if p.options.Seed != nil {
 		s.Seed = *p.options.Seed
@@ -141,14 +142,14 @@ func (p *parser) scenario(v *source.Value) {
 }
 
 func (p *parser) cluster(v *source.Value) {
-	p.Mapping(v, "cluster", "featureGates", "emulatedVersion", "clientLimits", "shortcuts", "callWebhooks", "signer", "peer")
+	p.Mapping(v, "cluster", keysIn[clusterForm]()...)
 	version := v.Get("emulatedVersion")
 	if version != nil {
 		version.Text = strings.TrimPrefix(version.Text, "v")
 	}
 	p.s.Cluster = Cluster{
-		EmulatedVersion: source.Choice(&p.Reader, version, "1.36", "1.33", "1.34", "1.35", "1.36"),
-		ClientLimits:    source.Choice(&p.Reader, v.Get("clientLimits"), LiftedLimits, LiftedLimits, StockLimits),
+		EmulatedVersion: source.Choice(&p.Reader, version, "1.36", emulatedVersions...),
+		ClientLimits:    source.Choice(&p.Reader, v.Get("clientLimits"), LiftedLimits, clientLimits...),
 		Shortcuts:       p.Bool(v.Get("shortcuts"), true),
 		CallWebhooks:    p.Bool(v.Get("callWebhooks"), false),
 		Signer:          p.signer(v.Get("signer")),
@@ -161,8 +162,8 @@ func (p *parser) cluster(v *source.Value) {
 
 func (p *parser) scheduler(v *source.Value) {
 	const configKind = "KubeSchedulerConfiguration"
-	p.Mapping(v, "scheduler", "profile", "config")
-	p.s.Scheduler.Profile = source.Choice(&p.Reader, v.Get("profile"), Indexed, Stock, Indexed, Packed)
+	p.Mapping(v, "scheduler", keysIn[schedulerForm]()...)
+	p.s.Scheduler.Profile = source.Choice(&p.Reader, v.Get("profile"), Indexed, profiles...)
 	config := v.Get("config")
 	if config != nil && config.Kind != source.Map {
 		config = p.onlyDocument(config)

@@ -38,7 +38,7 @@ func (c Cluster) PeerGates() map[string]bool {
 // peer reads cluster.peer, once the rest of the cluster is known.
 func (p *parser) peer(cluster *source.Value) {
 	v := cluster.Get("peer")
-	if !p.Mapping(v, "the peer", "emulatedVersion", "proxy") {
+	if !p.Mapping(v, "the peer", keysIn[peerForm]()...) {
 		return
 	}
 	p.needRealClock(v.Position, "what a second API server does")
@@ -48,7 +48,7 @@ func (p *parser) peer(cluster *source.Value) {
 	}
 	peer := &Peer{
 		Position: v.Position, Proxy: p.Bool(v.Get("proxy"), true),
-		EmulatedVersion: source.Choice(&p.Reader, version, "", "1.33", "1.34", "1.35", "1.36"),
+		EmulatedVersion: source.Choice(&p.Reader, version, "", emulatedVersions...),
 	}
 	if peer.EmulatedVersion == p.s.Cluster.EmulatedVersion {
 		p.Add(version.Position, "both API servers would be at "+peer.EmulatedVersion, "give the peer another version than cluster.emulatedVersion")
@@ -61,7 +61,7 @@ func (p *parser) peer(cluster *source.Value) {
 
 func (p *parser) reads(v *source.Value) *Reads {
 	const example = "/apis/resource.k8s.io/v1/deviceclasses"
-	if !p.Mapping(v, "reads", "count", "arrival", "paths") {
+	if !p.Mapping(v, "reads", keysIn[readsForm]()...) {
 		return nil
 	}
 	p.needRealClock(v.Position, "the latency of reads")

@@ -16,7 +16,7 @@ const (
 
 // driver needs the pool's cards.
 func (p *parser) driver(v *source.Value, pool *Pool) {
-	if !p.Mapping(v, "driver", "prepare", "prepareFailures", "unprepare", "attach") {
+	if !p.Mapping(v, "driver", keysIn[driverForm]()...) {
 		return
 	}
 	under := func(key string, limit time.Duration, who string) time.Duration {

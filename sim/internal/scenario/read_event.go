@@ -1,26 +1,17 @@
 package scenario
 
-import (
-	"slices"
-
-	"github.com/fleetsim/fleetsim/sim/internal/source"
-)
-
-var actionKeys = []string{
-	string(TaintDevices), string(UntaintDevices), string(FailNodes), string(RecoverNodes), string(DrainNodes),
-	string(ScaleFleet), string(Resize), string(Apply), string(Delete), string(Expect), string(FailWebhook), string(RecoverWebhook), string(RotateKey),
-}
+import "github.com/fleetsim/fleetsim/sim/internal/source"
 
 // event adds the event to the scenario, unless it has a mistake.
 func (p *parser) event(v *source.Value) {
 	before := len(p.Problems)
-	if !p.Mapping(v, "an event", slices.Concat([]string{"at", "after"}, actionKeys)...) {
+	if !p.Mapping(v, "an event", keysIn[eventForm]()...) {
 		return
 	}
-	p.oneOf(v, "the event", "at", "after")
+	p.oneOf(v, "the event", keysIn[momentForm]()...)
 	event := Event{Position: v.Position, After: p.String(v.Get("after"))}
 	event.At, _ = p.Duration(v.Get("at"))
-	action := p.oneOf(v, "the event", actionKeys...)
+	action := p.oneOf(v, "the event", keysIn[actionForm]()...)
 	if action == nil {
 		return
 	}
@@ -59,7 +50,7 @@ func (p *parser) event(v *source.Value) {
 }
 
 func (p *parser) deviceTaint(v *source.Value) *DeviceTaint {
-	if !p.Mapping(v, v.Key, "node", "pool", "gpu", "key", "value", "effect", "as") {
+	if !p.Mapping(v, v.Key, keysIn[deviceTaintForm]()...) {
 		return nil
 	}
 	p.oneOf(v, v.Key, "node", "pool")
@@ -67,7 +58,7 @@ func (p *parser) deviceTaint(v *source.Value) *DeviceTaint {
 		Node:   p.String(v.Get("node")),
 		Pool:   p.String(v.Get("pool")),
 		Effect: p.deviceEffect(v.Get("effect"), ""),
-		As:     source.Choice(&p.Reader, v.Get("as"), "", InSlice, AsRule),
+		As:     source.Choice(&p.Reader, v.Get("as"), "", taintForms...),
 	}
 	taint.Key, taint.Value = p.taint(v)
 	if card := v.Get("gpu"); card != nil {
@@ -83,7 +74,7 @@ func (p *parser) deviceTaint(v *source.Value) *DeviceTaint {
 }
 
 func (p *parser) nodeSet(v *source.Value) *NodeSet {
-	if !p.Mapping(v, v.Key, "names", "pool", "count") {
+	if !p.Mapping(v, v.Key, keysIn[nodeSetForm]()...) {
 		return nil
 	}
 	p.oneOf(v, v.Key, "names", "pool")
@@ -106,7 +97,7 @@ func (p *parser) nodeSet(v *source.Value) *NodeSet {
 }
 
 func (p *parser) scale(v *source.Value) *Scale {
-	if !p.Mapping(v, v.Key, "pool", "count") {
+	if !p.Mapping(v, v.Key, keysIn[scaleForm]()...) {
 		return nil
 	}
 	return &Scale{Pool: p.String(p.Require(v, v.Key, "pool", "NAME")), Count: p.count(p.Require(v, v.Key, "count", "10"), 0, MaxNodes)}

@@ -26,7 +26,7 @@ func (p *parser) fleet(v *source.Value) {
 	p.broken = map[string]bool{}
 	for _, item := range p.List(v) {
 		before := len(p.Problems)
-		if !p.Mapping(item, "a pool", "name", "count", "cpu", "memory", "pods", "labels", "taints", "hourlyCost", "gpu", "imagePull", "userNamespaces", "idsPerPod", "selinux", "driver", "file", "format", "kubelet") {
+		if !p.Mapping(item, "a pool", keysIn[poolForm]()...) {
 			continue
 		}
 		pool := p.readPool(item, names)
@@ -49,7 +49,7 @@ func (p *parser) readPool(v *source.Value, names map[string]source.Position) Poo
 		Labels:   p.nodeLabels(v.Get("labels")),
 		Taints:   p.nodeTaints(v.Get("taints")),
 	}
-	pool.Kubelet = source.Choice(&p.Reader, v.Get("kubelet"), ModelKubelet, ModelKubelet, KWOKKubelet)
+	pool.Kubelet = source.Choice(&p.Reader, v.Get("kubelet"), ModelKubelet, kubelets...)
 	pool.Host = p.hostSettings(v, pool.Pods)
 	for key, amount := range map[string]resource.Quantity{"cpu": pool.CPU, "memory": pool.Memory} {
 		if amount.IsZero() {
@@ -90,13 +90,12 @@ func (p *parser) nodeLabels(v *source.Value) map[string]string {
 func (p *parser) nodeTaints(v *source.Value) []corev1.Taint {
 	var taints []corev1.Taint
 	for _, item := range p.List(v) {
-		if !p.Mapping(item, "a taint", "key", "value", "effect") {
+		if !p.Mapping(item, "a taint", keysIn[nodeTaintForm]()...) {
 			continue
 		}
 		var taint corev1.Taint
 		taint.Key, taint.Value = p.taint(item)
-		taint.Effect = source.Choice(&p.Reader, p.Require(item, "the taint", "effect", "NoSchedule"), "",
-			corev1.TaintEffectNoSchedule, corev1.TaintEffectPreferNoSchedule, corev1.TaintEffectNoExecute)
+		taint.Effect = source.Choice(&p.Reader, p.Require(item, "the taint", "effect", "NoSchedule"), "", nodeEffects...)
 		if slices.ContainsFunc(taints, func(earlier corev1.Taint) bool { return earlier.MatchTaint(&taint) }) {
 			p.Add(item.Position, "an earlier taint has the same key and effect", "keep one of them")
 		}
@@ -106,25 +105,25 @@ func (p *parser) nodeTaints(v *source.Value) []corev1.Taint {
 }
 
 func (p *parser) deviceEffect(v *source.Value, fallback resourcev1.DeviceTaintEffect) resourcev1.DeviceTaintEffect {
-	return source.Choice(&p.Reader, v, fallback, resourcev1.DeviceTaintEffectNoSchedule, resourcev1.DeviceTaintEffectNoExecute, resourcev1.DeviceTaintEffectNone)
+	return source.Choice(&p.Reader, v, fallback, deviceEffects...)
 }
 
 func (p *parser) cards(v *source.Value, pool *Pool) {
-	if !p.Mapping(v, "a pool's gpu", "model", "count", "mode", "layout", "shares", "taints", "failures") {
+	if !p.Mapping(v, "a pool's gpu", keysIn[cardsForm]()...) {
 		return
 	}
 	before := len(p.Problems)
 	spec := &gpu.Spec{
 		Model:  catalogueName(p.String(p.Require(v, "gpu", "model", "H100-80GB"))),
 		Count:  p.count(p.Require(v, "gpu", "count", "8"), 1, MaxDevices),
-		Mode:   source.Choice(&p.Reader, v.Get("mode"), gpu.Whole, gpu.Whole, gpu.MIG, gpu.Shared, gpu.Fractional, gpu.Plugin),
+		Mode:   source.Choice(&p.Reader, v.Get("mode"), gpu.Whole, modes...),
 		Shares: int(p.Int(v.Get("shares"), 0, 1, MaxPods)),
 	}
 	for _, profile := range p.List(v.Get("layout")) {
 		spec.Layout = append(spec.Layout, strings.ToLower(p.String(profile)))
 	}
 	for _, item := range p.List(v.Get("taints")) {
-		if p.Mapping(item, "a taint", "key", "value", "effect") {
+		if p.Mapping(item, "a taint", keysIn[cardTaintForm]()...) {
 			taint := resourcev1.DeviceTaint{Effect: p.deviceEffect(p.Require(item, "the taint", "effect", "NoSchedule"), "")}
 			taint.Key, taint.Value = p.taint(item)
 			spec.Taints = append(spec.Taints, taint)
@@ -153,7 +152,7 @@ func catalogueName(name string) string {
 }
 
 func (p *parser) failures(v *source.Value, spec *gpu.Spec) *Failures {
-	if !p.Mapping(v, "failures", "meanTimeBetween", "repair", "effect") {
+	if !p.Mapping(v, "failures", keysIn[failuresForm]()...) {
 		return nil
 	}
 	if p.s.Until == nil {
@@ -177,7 +176,7 @@ func (p *parser) machines(v *source.Value, pool *Pool) {
 			p.Add(clash.Position, fmt.Sprintf("the file gives each node its %s", key), "remove "+key+", or file and format")
 		}
 	}
-	format := source.Choice(&p.Reader, p.Require(v, "a pool from a file", "format", string(trace.Alibaba2023)), "", trace.Alibaba2023)
+	format := source.Choice(&p.Reader, p.Require(v, "a pool from a file", "format", string(trace.Alibaba2023)), "", nodeListFormats...)
 	path, data, ok := p.file(p.Require(v, "a pool with a format", "file", "nodes.csv"))
 	if !ok || format == "" {
 		return

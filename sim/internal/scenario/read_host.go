@@ -48,7 +48,7 @@ func (p *parser) imageName(at source.Position, text string) string {
 
 func (p *parser) registry(images, v *source.Value) {
 	registry := &p.s.Registry
-	if p.Mapping(v, "registry", "bytesPerSecond") {
+	if p.Mapping(v, "registry", keysIn[registryForm]()...) {
 		registry.BytesPerSecond = p.bytes(v.Get("bytesPerSecond"))
 	}
 	registry.Images, p.imagePositions = map[string]host.Image{}, map[string]source.Position{}
@@ -57,7 +57,7 @@ func (p *parser) registry(images, v *source.Value) {
 		if entry.Kind == source.Null {
 			p.Add(entry.Position, "the image has no size", "add one, as in {size: 60Gi}")
 		}
-		if !p.Mapping(entry, "an image", "size", "missing", "failures", "pinned", "runsAsRoot") || name == "" {
+		if !p.Mapping(entry, "an image", keysIn[imageForm]()...) || name == "" {
 			continue
 		}
 		if first, repeated := p.imagePositions[name]; repeated {
@@ -95,7 +95,7 @@ func (p *parser) hostSettings(pool *source.Value, pods int) host.Settings {
 }
 
 func (p *parser) imagePull(v *source.Value, settings *host.Settings) {
-	if !p.Mapping(v, "imagePull", "bytesPerSecond", "parallel", "disk", "preloaded") {
+	if !p.Mapping(v, "imagePull", keysIn[imagePullForm]()...) {
 		return
 	}
 	settings.BytesPerSecond, settings.DiskBytes = p.bytes(v.Get("bytesPerSecond")), p.bytes(v.Get("disk"))

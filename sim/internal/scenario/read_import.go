@@ -22,7 +22,7 @@ type Import struct {
 
 func (p *parser) imported(v *source.Value) {
 	const again = "import the dump again"
-	if !p.Mapping(v, "import", "format", "folder") {
+	if !p.Mapping(v, "import", keysIn[importForm]()...) {
 		return
 	}
 	written := p.Require(v, "import", "format", "1")

@@ -58,7 +58,7 @@ func setsPlan(assignment string) bool {
 }
 
 func (p *parser) plan(v *source.Value) {
-	if !p.Mapping(v, "plan", "vary", "seeds", "alternatives") {
+	if !p.Mapping(v, "plan", keysIn[planForm]()...) {
 		return
 	}
 	plan := &Plan{Position: v.Position, Seeds: p.seeds(v.Get("seeds")), Alternatives: p.alternatives(v)}
@@ -86,7 +86,7 @@ func (p *parser) ranges(vary *source.Value) (ranges []Range) {
 		p.Add(vary.Position, "vary names no pool", "add one, as in {h100: {min: 1, max: 100}}")
 	}
 	for _, entry := range p.Entries(vary) {
-		if !p.Mapping(entry, "a range", "min", "max") {
+		if !p.Mapping(entry, "a range", keysIn[rangeForm]()...) {
 			continue
 		}
 		span := Range{Position: entry.Position, Pool: entry.Key, Min: p.count(entry.Get("min"), 0, MaxNodes)}
@@ -130,7 +130,7 @@ func (p *parser) alternatives(plan *source.Value) (alternatives []Alternative) {
 		items = items[:MaxAlternatives]
 	}
 	for _, item := range items {
-		if !p.Mapping(item, what, "name", "set", "vary") {
+		if !p.Mapping(item, what, keysIn[alternativeForm]()...) {
 			continue
 		}
 		name := p.Require(item, what, "name", "sliced")

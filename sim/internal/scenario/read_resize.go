@@ -45,14 +45,14 @@ func (p *parser) amounts(v *source.Value) corev1.ResourceList {
 
 func (p *parser) newSize(v *source.Value) *NewSize {
 	before := len(p.Problems)
-	if !p.Mapping(v, v.Key, "workload", "cpu", "memory", "limits", "container", "level") {
+	if !p.Mapping(v, v.Key, keysIn[resizeForm]()...) {
 		return nil
 	}
 	size := &NewSize{
 		Workload: p.String(p.Require(v, v.Key, "workload", "NAME")), Requests: p.amounts(v),
-		Container: p.String(v.Get("container")), Level: source.Choice(&p.Reader, v.Get("level"), "", ContainerLevel, PodLevel),
+		Container: p.String(v.Get("container")), Level: source.Choice(&p.Reader, v.Get("level"), "", resizeLevels...),
 	}
-	if limits := v.Get("limits"); p.Mapping(limits, "limits", "cpu", "memory") {
+	if limits := v.Get("limits"); p.Mapping(limits, "limits", keysIn[amountsForm]()...) {
 		size.Limits = p.amounts(limits)
 	}
 	if len(p.Problems) > before {

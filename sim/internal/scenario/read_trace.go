@@ -9,12 +9,10 @@ import (
 	"github.com/fleetsim/fleetsim/sim/internal/trace"
 )
 
-var csvKeys = []string{"columns", "units", "dates", "decimal"}
-
 // trace reads the rows of a workload's trace. workload is the mapping that w came from.
 func (p *parser) trace(workload *source.Value, w *Workload, fleet []gpu.Spec) {
 	v, before := workload.Get("trace"), len(p.Problems)
-	if !p.Mapping(v, "trace", append([]string{"file", "format", "ignoreTimes", "shuffle", "inflateTo", "badRows"}, csvKeys...)...) {
+	if !p.Mapping(v, "trace", keysIn[traceForm]()...) {
 		return
 	}
 	t := &Trace{
@@ -40,10 +38,10 @@ func (p *parser) trace(workload *source.Value, w *Workload, fleet []gpu.Spec) {
 
 func (p *parser) traceOptions(v *source.Value, t *Trace) trace.Options {
 	options := trace.Options{
-		Format:      source.Choice(&p.Reader, v.Get("format"), trace.CSV, trace.CSV, trace.Alibaba2023),
-		Dates:       source.Choice(&p.Reader, v.Get("dates"), "", trace.DayFirst, trace.MonthFirst),
-		Decimal:     source.Choice(&p.Reader, v.Get("decimal"), "", trace.Point, trace.Comma),
-		SkipBadRows: source.Choice(&p.Reader, v.Get("badRows"), "refuse", "refuse", "skip") == "skip",
+		Format:      source.Choice(&p.Reader, v.Get("format"), trace.CSV, traceFormats...),
+		Dates:       source.Choice(&p.Reader, v.Get("dates"), "", dateOrders...),
+		Decimal:     source.Choice(&p.Reader, v.Get("decimal"), "", decimalMarks...),
+		SkipBadRows: source.Choice(&p.Reader, v.Get("badRows"), "refuse", badRowChoices...) == "skip",
 		IgnoreTimes: t.IgnoreTimes,
 		MaxRows:     MaxPods,
 		Columns:     p.traceSettings(v.Get("columns"), trace.Fields()),

@@ -12,7 +12,7 @@ import (
 )
 
 func (p *parser) selinux(v *source.Value) (filesPerSecond int64) {
-	if !p.Mapping(v, "selinux", "filesPerSecond") {
+	if !p.Mapping(v, "selinux", keysIn[selinuxForm]()...) {
 		return 0
 	}
 	return p.Int(p.Require(v, "selinux", "filesPerSecond", "10000"), 1, 1, 1e12)

@@ -23,8 +23,7 @@ const highestPriority = 1_000_000_000
 func (p *parser) workloads(v *source.Value) {
 	names, fleet := map[string]source.Position{}, p.s.GPUSpecs()
 	for _, item := range p.List(v) {
-		if p.Mapping(item, "a workload", "name", "namespace", "count", "start", "after", "arrival", "duration",
-			"cpu", "memory", "gpu", "template", "gang", "restart", "priority", "trace") {
+		if p.Mapping(item, "a workload", keysIn[workloadForm]()...) {
 			p.s.Workloads = append(p.s.Workloads, p.workload(item, names, fleet))
 		}
 	}
@@ -102,7 +101,7 @@ func limitsGPUs(spec *corev1.PodSpec) bool {
 }
 
 func (p *parser) request(v *source.Value, fleet []gpu.Spec) *gpu.Request {
-	if !p.Mapping(v, "a workload's gpu", "count", "profile", "memory", "fraction", "model", "tolerations") {
+	if !p.Mapping(v, "a workload's gpu", keysIn[requestForm]()...) {
 		return nil
 	}
 	before := len(p.Problems)
@@ -116,7 +115,7 @@ func (p *parser) request(v *source.Value, fleet []gpu.Spec) *gpu.Request {
 		request.Models = append(request.Models, catalogueName(p.String(model)))
 	}
 	for _, item := range p.List(v.Get("tolerations")) {
-		if p.Mapping(item, "a toleration", "key", "operator", "value", "effect", "tolerationSeconds") {
+		if p.Mapping(item, "a toleration", keysIn[tolerationForm]()...) {
 			request.Tolerations = append(request.Tolerations, p.toleration(item))
 		}
 	}
@@ -133,17 +132,16 @@ func (p *parser) request(v *source.Value, fleet []gpu.Spec) *gpu.Request {
 }
 
 func (p *parser) toleration(v *source.Value) resourcev1.DeviceToleration {
-	const equal, exists = resourcev1.DeviceTolerationOpEqual, resourcev1.DeviceTolerationOpExists
 	toleration := resourcev1.DeviceToleration{
 		Key:      p.String(v.Get("key")),
-		Operator: source.Choice(&p.Reader, v.Get("operator"), equal, equal, exists),
+		Operator: source.Choice(&p.Reader, v.Get("operator"), resourcev1.DeviceTolerationOpEqual, tolerationOperators...),
 		Value:    p.labelValue(v.Get("value"), "taint value"),
 		Effect:   p.deviceEffect(v.Get("effect"), ""),
 	}
 	if toleration.Key != "" {
 		p.labelKey(v.Get("key").Position, "taint key", toleration.Key)
 	}
-	if toleration.Operator == exists && toleration.Value != "" {
+	if toleration.Operator == resourcev1.DeviceTolerationOpExists && toleration.Value != "" {
 		p.Add(v.Get("value").Position, "operator Exists matches any value", "remove value, or use operator: Equal")
 	}
 	if seconds := v.Get("tolerationSeconds"); seconds != nil {

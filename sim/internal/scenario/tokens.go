@@ -35,7 +35,7 @@ const maxCalls = 100_000
 var externalSigner = feature{"ExternalServiceAccountTokenSigner", "1.33", "1.34"}
 
 func (p *parser) signer(v *source.Value) *Signer {
-	if !p.Mapping(v, "the signer", "delay", "socket") {
+	if !p.Mapping(v, "the signer", keysIn[signerForm]()...) {
 		return nil
 	}
 	signer := &Signer{Position: v.Position}
@@ -53,7 +53,7 @@ func (p *parser) signer(v *source.Value) *Signer {
 }
 
 func (p *parser) tokens(v *source.Value) *Calls {
-	if !p.Mapping(v, "tokens", "count", "arrival") {
+	if !p.Mapping(v, "tokens", keysIn[callsForm]()...) {
 		return nil
 	}
 	p.needRealClock(v.Position, "the latency of tokens")
@@ -77,9 +77,9 @@ func (p *parser) calls(v *source.Value) *Calls {
 }
 
 func (p *parser) keyRotation(v *source.Value) *KeyRotation {
-	p.Mapping(v, v.Key, "oldKeys")
+	p.Mapping(v, v.Key, keysIn[rotationForm]()...)
 	if signer := p.s.Cluster.Signer; signer == nil || signer.Socket != "" {
 		p.Add(v.Position, "only the built-in signer's key can be rotated", "set cluster.signer to {}, or rotate your own signer's key yourself during the run")
 	}
-	return &KeyRotation{DropOld: source.Choice(&p.Reader, v.Get("oldKeys"), "keep", "keep", "drop") == "drop"}
+	return &KeyRotation{DropOld: source.Choice(&p.Reader, v.Get("oldKeys"), "keep", oldKeyChoices...) == "drop"}
 }

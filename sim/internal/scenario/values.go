@@ -112,12 +112,12 @@ func (p *parser) lifetime(v *source.Value) *Lifetime {
 		lifetime.Typical, _ = p.Duration(v)
 		return lifetime
 	}
-	p.Mapping(v, v.Key, string(Exponential), string(LogNormal))
-	switch shape := p.oneOf(v, v.Key, string(Exponential), string(LogNormal)); {
+	p.Mapping(v, v.Key, keysIn[distributionForm]()...)
+	switch shape := p.oneOf(v, v.Key, keysIn[distributionForm]()...); {
 	case shape == nil:
 	case shape.Key == string(Exponential):
 		lifetime.Shape, lifetime.Typical = Exponential, p.positiveDuration(shape)
-	case p.Mapping(shape, "lognormal", "median", "p99"):
+	case p.Mapping(shape, "lognormal", keysIn[logNormalForm]()...):
 		lifetime.Shape = LogNormal
 		lifetime.Typical = p.positiveDuration(p.Require(shape, "lognormal", "median", "5m"))
 		lifetime.P99 = p.positiveDuration(p.Require(shape, "lognormal", "p99", "2h"))
@@ -130,10 +130,10 @@ func (p *parser) lifetime(v *source.Value) *Lifetime {
 
 // arrival keeps the rate as a ratio of whole numbers, so that offsets are exact.
 func (p *parser) arrival(v *source.Value) *Arrival {
-	if !p.Mapping(v, "arrival", "rate", "poisson") {
+	if !p.Mapping(v, "arrival", keysIn[arrivalForm]()...) {
 		return nil
 	}
-	rate := p.oneOf(v, "arrival", "rate", "poisson")
+	rate := p.oneOf(v, "arrival", keysIn[arrivalForm]()...)
 	if rate == nil {
 		return nil
 	}

@@ -46,14 +46,14 @@ func (p *parser) webhooks(list *source.Value) {
 	const what = "a webhook"
 	taken := map[string]source.Position{}
 	for _, v := range p.List(list) {
-		if !p.Mapping(v, what, "name", "library", "namespace", "delay", "timeout", "failurePolicy") {
+		if !p.Mapping(v, what, keysIn[webhookForm]()...) {
 			continue
 		}
 		w := Webhook{
 			Position: v.Position, Name: p.name(p.Require(v, what, "name", "rival"), 63, taken),
 			Policies:  p.libraryNames(p.Require(v, what, "library", "security-defaults")),
 			Namespace: p.onlyNamespace(v.Get("namespace")), Timeout: defaultWebhookTimeout,
-			FailurePolicy: source.Choice(&p.Reader, v.Get("failurePolicy"), registrationv1.Fail, registrationv1.Fail, registrationv1.Ignore),
+			FailurePolicy: source.Choice(&p.Reader, v.Get("failurePolicy"), registrationv1.Fail, failurePolicies...),
 		}
 		if w.Delay, _ = p.Duration(v.Get("delay")); w.Delay > 0 {
 			p.needRealClock(v.Get("delay").Position, "a webhook's delay")
@@ -74,15 +74,15 @@ func (p *parser) needRealClock(at source.Position, what string) {
 }
 
 func (p *parser) webhookChange(v *source.Value) *WebhookChange {
-	keys := []string{"name"}
+	keys := keysIn[webhookNameForm]()
 	if v.Key == string(FailWebhook) {
-		keys = append(keys, "as")
+		keys = keysIn[outageForm]()
 	}
 	if !p.Mapping(v, v.Key, keys...) {
 		return nil
 	}
 	name := p.Require(v, v.Key, "name", "NAME")
-	change := &WebhookChange{Name: p.String(name), Hang: source.Choice(&p.Reader, v.Get("as"), "down", "down", "hang") == "hang"}
+	change := &WebhookChange{Name: p.String(name), Hang: source.Choice(&p.Reader, v.Get("as"), "down", outages...) == "hang"}
 	if change.Hang {
 		p.needRealClock(v.Get("as").Position, "a webhook that hangs")
 	}
