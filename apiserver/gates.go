@@ -16,8 +16,8 @@ import (
 	"k8s.io/kubernetes/pkg/features"
 )
 
-// KubernetesVersion is the release of Kubernetes that is linked in.
-const KubernetesVersion = "v1.36.8"
+// kubernetesVersion is the release of Kubernetes that is linked in.
+const kubernetesVersion = "v1.36.8"
 
 var emulatedVersions = []string{"1.33", "1.34", "1.35", "1.36"}
 
@@ -97,7 +97,7 @@ func blameGate(registry featuregate.MutableVersionedFeatureGate, gates map[strin
 		spec, ok := available[featuregate.Feature(name)]
 		switch {
 		case known[featuregate.Feature(name)] == nil:
-			return &GateError{name, "Kubernetes " + KubernetesVersion + " has no such gate"}
+			return &GateError{name, "Kubernetes " + kubernetesVersion + " has no such gate"}
 		case !ok:
 			return &GateError{name, fmt.Sprintf("it does not exist yet in the emulated version %s", registry.EmulationVersion())}
 		case spec.LockToDefault && spec.Default != gates[name]:
@@ -121,6 +121,6 @@ type releaseVersion struct {
 
 func (v releaseVersion) Info() *apiversion.Info {
 	info := v.EffectiveVersion.Info()
-	info.GitVersion, info.GitCommit = KubernetesVersion, ""
+	info.GitVersion, info.GitCommit = kubernetesVersion, ""
 	return info
 }

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"slices"
 	"sync"
 
@@ -174,3 +175,6 @@ func (s *Server) Shortcuts() []string {
 // InternSlice makes the slice share its attribute, capacity and counter maps with equal ones in other slices, and
 // in the server's watch cache. Call it from an informer's transform. The maps must not be changed afterwards.
 func InternSlice(slice *resourcev1.ResourceSlice) { intern.Slice(slice) }
+
+// Handle serves one more path, behind the server's authentication and authorization.
+func (s *Server) Handle(path string, handler http.Handler) { s.paths.UnlistedHandle(path, handler) }

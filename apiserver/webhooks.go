@@ -8,20 +8,9 @@ import (
 	"net/netip"
 	"net/url"
 	"strings"
-	"time"
 
 	"golang.org/x/net/http/httpproxy"
 )
-
-// WebhookTiming is what one admission webhook did to one pod, over all of its calls.
-type WebhookTiming struct {
-	Name string
-	// Duration runs from encoding the request to having applied the answer.
-	Duration time.Duration
-	// Denied means that it answered no. Failed and Ignored mean that it gave no usable answer, under the failure
-	// policies Fail and Ignore.
-	Mutated, Denied, Failed, Ignored bool
-}
 
 // dialWebhook connects to a loopback address that the caller allows. It looks up no name.
 func (s *Server) dialWebhook(ctx context.Context, network, address string) (net.Conn, error) {

@@ -9,18 +9,17 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/fleetsim/fleetsim/nodes/host"
 )
 
-// DurationAnnotation says how long a pod runs before it succeeds. Without it a pod runs for ever.
-const DurationAnnotation = "fleetsim.io/duration"
-
-// ErrBadDuration marks a mistake in a pod's DurationAnnotation, as opposed to a fault of the cluster.
+// ErrBadDuration marks a mistake in a pod's host.DurationAnnotation, as opposed to a fault of the cluster.
 var ErrBadDuration = errors.New("write a duration such as 90s, 1h30m or 2d")
 
 var leadingDays = regexp.MustCompile(`^([0-9.]+)d([0-9.].*)?$`)
 
-// ParseDuration reads the value of DurationAnnotation: Go's syntax, after an optional number of days.
-func ParseDuration(text string) (time.Duration, error) {
+// parseDuration reads the value of host.DurationAnnotation: Go's syntax, after an optional number of days.
+func parseDuration(text string) (time.Duration, error) {
 	days, rest := "0", text
 	if match := leadingDays.FindStringSubmatch(text); match != nil {
 		days, rest = match[1], "0s"+match[2]
@@ -33,14 +32,14 @@ func ParseDuration(text string) (time.Duration, error) {
 	return 24*asHours + remainder, nil
 }
 
-// runTime says how long the pod runs, if it ever finishes.
-func runTime(pod *corev1.Pod) (d time.Duration, finishes bool, err error) {
-	text, ok := pod.Annotations[DurationAnnotation]
+// RunTime says how long the pod runs, if it ever finishes.
+func RunTime(pod *corev1.Pod) (d time.Duration, finishes bool, err error) {
+	text, ok := pod.Annotations[host.DurationAnnotation]
 	if !ok {
 		return 0, false, nil
 	}
-	if d, err = ParseDuration(text); err != nil {
-		return 0, false, fmt.Errorf("pod %s/%s: annotation %s: %w", pod.Namespace, pod.Name, DurationAnnotation, err)
+	if d, err = parseDuration(text); err != nil {
+		return 0, false, fmt.Errorf("pod %s/%s: annotation %s: %w", pod.Namespace, pod.Name, host.DurationAnnotation, err)
 	}
 	// A kubelet restarts the containers of a Deployment's pod in place, and the pod keeps its devices.
 	restartsInPlace := pod.Spec.RestartPolicy == corev1.RestartPolicyAlways && metav1.GetControllerOfNoCopy(pod) != nil

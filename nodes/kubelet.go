@@ -260,7 +260,8 @@ func (k *Kubelet) editMachine(node string, resync bool, edit func(*machine)) {
 	}
 }
 
-func (k *Kubelet) hasFailed(node string) bool {
+// Failed says whether a node is between Fail and Recover.
+func (k *Kubelet) Failed(node string) bool {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	m := k.machines[node]

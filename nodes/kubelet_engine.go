@@ -143,7 +143,7 @@ func (k *Kubelet) stopEngine() {
 func (k *Kubelet) publishImages(ctx context.Context, name string) error {
 	node, _ := k.nodes.Get(name) // a lister fails only for what is absent
 	images, known := k.engine.Images(name)
-	if node == nil || !known || k.hasFailed(name) || equality.Semantic.DeepEqual(images, node.Status.Images) {
+	if node == nil || !known || k.Failed(name) || equality.Semantic.DeepEqual(images, node.Status.Images) {
 		return nil
 	}
 	patch, err := json.Marshal(map[string]map[string][]corev1.ContainerImage{"status": {"images": images}})

@@ -44,7 +44,7 @@ func (k *Kubelet) sync(ctx context.Context, key cache.ObjectName) error {
 	}
 	node, _ := k.nodes.Get(pod.Spec.NodeName)
 	switch {
-	case k.hasFailed(pod.Spec.NodeName):
+	case k.Failed(pod.Spec.NodeName):
 	case node != nil && k.leavesAlone != nil && k.leavesAlone(node):
 	// Without a node, this stands in for the pod garbage collector.
 	case pod.DeletionTimestamp != nil:
@@ -112,7 +112,7 @@ func (k *Kubelet) currentStatus(pod *corev1.Pod, node *corev1.Node, run *podRun,
 
 // nextEnding picks the earlier of the pod's duration, which counts once it runs, and its deadline, which counts from admission.
 func (k *Kubelet) nextEnding(pod *corev1.Pod, run *podRun) (ending podstatus.Ending, at time.Time, ends bool) {
-	after, ends, err := runTime(pod)
+	after, ends, err := RunTime(pod)
 	if err != nil && !run.reportedDuration {
 		run.reportedDuration = true
 		k.onError(err)

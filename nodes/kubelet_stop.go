@@ -43,7 +43,7 @@ func (k *Kubelet) shutdownTime(pod *corev1.Pod, run *podRun) time.Duration {
 	if node, _ := k.nodes.Get(run.node); !ok || node == nil || pod.Status.Phase != corev1.PodRunning {
 		return 0
 	}
-	takes, err := ParseDuration(text)
+	takes, err := parseDuration(text)
 	if err != nil {
 		k.onError(fmt.Errorf("pod %s/%s: annotation %s: %w", pod.Namespace, pod.Name, host.ShutdownAnnotation, err))
 	}

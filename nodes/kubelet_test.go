@@ -23,6 +23,7 @@ import (
 	testingclock "k8s.io/utils/clock/testing"
 
 	"github.com/fleetsim/fleetsim/nodes"
+	"github.com/fleetsim/fleetsim/nodes/host"
 )
 
 // epoch is not on a whole second, which is all that the API stores.
@@ -97,7 +98,7 @@ func (r *rig) create(name, node, duration string, edits ...func(*corev1.Pod)) {
 		}}},
 	}
 	if duration != "" {
-		pod.Annotations = map[string]string{nodes.DurationAnnotation: duration}
+		pod.Annotations = map[string]string{host.DurationAnnotation: duration}
 	}
 	for _, edit := range edits {
 		edit(pod)
@@ -311,14 +312,17 @@ func TestTroubleIsReported(t *testing.T) {
 	})
 }
 
-func TestParseDuration(t *testing.T) {
+func TestRunTime(t *testing.T) {
+	lasting := func(text string) *corev1.Pod {
+		return &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{host.DurationAnnotation: text}}}
+	}
 	for text, want := range map[string]time.Duration{"0": 0, "90s": 90 * time.Second, "2d": 48 * time.Hour, "1.5d": 36 * time.Hour, "1d2h30m": 26*time.Hour + 30*time.Minute} {
-		got, err := nodes.ParseDuration(text)
+		got, _, err := nodes.RunTime(lasting(text))
 		require.NoError(t, err, text)
 		assert.Equal(t, want, got, text)
 	}
 	for _, text := range []string{"", "10", "d", "-1s", "-1d", "1d-1h", "1d5", "1h1d", "200000d"} {
-		_, err := nodes.ParseDuration(text)
+		_, _, err := nodes.RunTime(lasting(text))
 		assert.ErrorIs(t, err, nodes.ErrBadDuration, text)
 	}
 }

@@ -29,7 +29,7 @@ func (k *Kubelet) watchVolumes(config KubeletConfig) (find func(namespace, name 
 		if found.PersistentVolume, _ = volumes.Get(claim.Spec.VolumeName); found.PersistentVolume == nil {
 			return found, false
 		}
-		found.Files = host.Files(claim.Annotations)
+		found.Files = podsync.Amount(claim.Annotations[host.FilesAnnotation])
 		if csi := found.PersistentVolume.Spec.CSI; csi != nil {
 			found.DriverMountsLabels = csi.Driver == host.VolumeDriver
 			if driver, _ := drivers.Get(csi.Driver); driver != nil {

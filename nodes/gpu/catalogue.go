@@ -123,8 +123,8 @@ func modelNamed(name string) Model {
 	return Model{Name: name, ProductName: name}
 }
 
-// Profile finds a MIG profile by name.
-func (m Model) Profile(name string) (Profile, bool) {
+// profile finds a MIG profile by name.
+func (m Model) profile(name string) (Profile, bool) {
 	i := slices.IndexFunc(m.Profiles, func(p Profile) bool { return p.Name == name })
 	if i < 0 {
 		return Profile{}, false

@@ -197,3 +197,6 @@ func (p placement) counters() counters {
 	}
 	return c
 }
+
+// CardUUID is the same for a card whether a slice or a device plugin names it.
+func CardUUID(node string, card int) string { return "GPU-" + uuid(node, cardName(card)) }

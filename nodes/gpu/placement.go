@@ -43,7 +43,7 @@ func (s Spec) placements() []placement {
 	} else {
 		profiles := make([]Profile, len(s.Layout))
 		for i, name := range s.Layout {
-			profiles[i], _ = m.Profile(name)
+			profiles[i], _ = m.profile(name)
 		}
 		slices.SortFunc(profiles, func(a, b Profile) int {
 			return cmp.Or(cmp.Compare(b.MemorySlices, a.MemorySlices), cmp.Compare(b.Name, a.Name))

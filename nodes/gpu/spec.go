@@ -149,7 +149,7 @@ func (s Spec) validateLayout() []SpecError {
 	var errs []SpecError
 	var compute, memory int
 	for i, name := range s.Layout {
-		p, ok := m.Profile(name)
+		p, ok := m.profile(name)
 		if !ok {
 			errs = append(errs, SpecError{fmt.Sprintf("layout[%d]", i), fmt.Sprintf("the %s has no MIG profile %q", m.Name, name),
 				"use one of " + strings.Join(m.profileNames(), ", ")})

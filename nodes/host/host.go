@@ -6,8 +6,6 @@ import (
 	"time"
 
 	"github.com/distribution/reference"
-	corev1 "k8s.io/api/core/v1"
-	"k8s.io/apimachinery/pkg/api/resource"
 )
 
 // What a node has unless its Settings say otherwise.
@@ -39,19 +37,6 @@ type Settings struct {
 // VolumeDriver is the built-in CSI driver, which can mount with an SELinux label.
 const VolumeDriver = "volumes.fleetsim.io"
 
-// FilesAnnotation says how many files a PersistentVolumeClaim holds, as a quantity such as 3M.
-const FilesAnnotation = "fleetsim.io/files"
-
-// Files reads that annotation. Without a valid one, a volume is empty.
-func Files(annotations map[string]string) int64 { return amount(annotations[FilesAnnotation]) }
-
-// Labelling is how a volume got a pod's SELinux label.
-type Labelling struct {
-	ByMount  bool          `json:"byMount,omitempty"`
-	Files    int64         `json:"files,omitempty"`
-	Duration time.Duration `json:"nanos,omitempty"`
-}
-
 // Driver is how a node's DRA drivers behave.
 type Driver struct {
 	// Prepare and Unprepare are the times of the calls for a pod's claims.
@@ -62,17 +47,8 @@ type Driver struct {
 	Attach time.Duration
 }
 
-// ShutdownAnnotation says how long a pod's containers take to exit after SIGTERM.
-const ShutdownAnnotation = "fleetsim.io/shutdown"
-
 // IDBlocks counts the blocks of that size in a node's pool of user IDs, which leaves one out at each end.
 func IDBlocks(size int64) int64 { return 1<<32/size - 2 }
-
-// IDs is the host's user and group IDs that a pod's own map to, from its ID 0.
-type IDs struct {
-	First int64 `json:"first"`
-	Count int64 `json:"count"`
-}
 
 // Registry serves every image. One that it does not list is on every node, and takes no room.
 type Registry struct {
@@ -100,73 +76,4 @@ func ImageName(text string) (string, error) {
 		return "", fmt.Errorf("not an image reference: %w", err)
 	}
 	return named.String(), nil
-}
-
-// Report is one thing that a kubelet did. It has one of the fields after Pod.
-type Report struct {
-	Node string `json:"node"`
-	// Pod is nil for what concerns the node alone.
-	Pod *corev1.Pod `json:"-"`
-
-	Event *Event `json:"event,omitempty"`
-	// Needs says that the pod has begun to wait for a listed image.
-	Needs Warmth `json:"needs,omitempty"`
-	// Pulled is a finished download, Collected a deleted image, and FailedPull the name of one that did not come.
-	Pulled     *Stored `json:"pulled,omitempty"`
-	Collected  *Stored `json:"collected,omitempty"`
-	FailedPull string  `json:"failedPull,omitempty"`
-	// IDs is the pod's user namespace.
-	IDs    *IDs   `json:"ids,omitempty"`
-	Resize Resize `json:"resize,omitempty"`
-	// Rejected is the reason why the kubelet did not admit the pod.
-	Rejected      string     `json:"rejected,omitempty"`
-	FailedPrepare bool       `json:"failedPrepare,omitempty"`
-	Labelled      *Labelling `json:"labelled,omitempty"`
-}
-
-// Resize is what became of a request to resize a pod.
-type Resize string
-
-// The outcomes. A Deferred resize can later be Applied. Refused is the API server's word, not a kubelet's.
-const (
-	Applied  Resize = "applied"
-	Deferred Resize = "deferred"
-	Failed   Resize = "failed"
-	Refused  Resize = "refused"
-)
-
-// MemoryUseAnnotation says how much memory a pod's first container uses. No resize takes its limit that low.
-const MemoryUseAnnotation = "fleetsim.io/memory-use"
-
-// MemoryUse reads that annotation in bytes. Without a valid one, a container uses nothing.
-func MemoryUse(annotations map[string]string) int64 { return amount(annotations[MemoryUseAnnotation]) }
-
-func amount(text string) int64 {
-	quantity, err := resource.ParseQuantity(text)
-	if err != nil {
-		return 0
-	}
-	return max(0, quantity.Value())
-}
-
-// Event is a Kubernetes Event, in the kubelet's words.
-type Event struct {
-	Type    string `json:"type"`
-	Reason  string `json:"reason"`
-	Message string `json:"message"`
-}
-
-// Warmth says whether a node had a pod's images. A pod reported Warm can turn out Cold.
-type Warmth string
-
-// The warmths.
-const (
-	Warm Warmth = "warm"
-	Cold Warmth = "cold"
-)
-
-// Stored is an image on a node's disk.
-type Stored struct {
-	Image string `json:"image"`
-	Bytes int64  `json:"bytes"`
 }

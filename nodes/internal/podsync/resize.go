@@ -161,7 +161,7 @@ func restartsOn(to, from *corev1.Container) bool {
 
 // memoryProblem follows validateMemoryResizeAction. The annotated use is that of the first container.
 func (r *resident) memoryProblem() string {
-	use := host.MemoryUse(r.pod.Annotations)
+	use := Amount(r.pod.Annotations[host.MemoryUseAnnotation])
 	to, from := r.view.Size.Allocated, r.view.Size.Actual
 	first := &to.Spec.Containers[0]
 	if use == 0 || !r.runs(first.Name) || restartsOn(first, &from.Spec.Containers[0]) {

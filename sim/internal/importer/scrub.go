@@ -12,14 +12,14 @@ import (
 	schedulingv1alpha2 "k8s.io/api/scheduling/v1alpha2"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/fleetsim/fleetsim/nodes"
+	"github.com/fleetsim/fleetsim/nodes/host"
 	"github.com/fleetsim/fleetsim/sim/internal/importer/snapshot"
 )
 
 // keptAnnotations are those that a run reads. The list is of what to keep, because kubectl is only
 // one of many tools that put a copy of the manifest, environment and all, into an annotation.
 var keptAnnotations = []string{
-	nodes.DurationAnnotation, snapshot.OwnerAnnotation, snapshot.TerminatingAnnotation,
+	host.DurationAnnotation, snapshot.OwnerAnnotation, snapshot.TerminatingAnnotation,
 	corev1.MirrorPodAnnotationKey, resourcev1.PodResourceClaimAnnotation, resourcev1.ExtendedResourceClaimAnnotation,
 }
 

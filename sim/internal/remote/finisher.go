@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -45,7 +44,7 @@ func (f *finisher) podChanged(before, after *corev1.Pod) {
 	uid := cmp.Or(after, before).UID
 	switch {
 	case isRunning(after) && !isRunning(before):
-		if duration, finishes, err := runTime(after); err != nil {
+		if duration, finishes, err := nodes.RunTime(after); err != nil {
 			f.run.OnError(err)
 		} else if finishes {
 			f.timers[uid] = f.run.Clock.AfterFunc(duration, func() { f.finish(after) })
@@ -54,18 +53,6 @@ func (f *finisher) podChanged(before, after *corev1.Pod) {
 		f.timers[uid]()
 		delete(f.timers, uid)
 	}
-}
-
-// runTime follows the kubelet model: a controller's pod that always restarts does so in place, and never ends.
-func runTime(pod *corev1.Pod) (d time.Duration, finishes bool, err error) {
-	text, ok := pod.Annotations[nodes.DurationAnnotation]
-	if !ok {
-		return 0, false, nil
-	}
-	if d, err = nodes.ParseDuration(text); err != nil {
-		return 0, false, fmt.Errorf("pod %s/%s: annotation %s: %w", pod.Namespace, pod.Name, nodes.DurationAnnotation, err)
-	}
-	return d, pod.Spec.RestartPolicy != corev1.RestartPolicyAlways || metav1.GetControllerOfNoCopy(pod) == nil, nil
 }
 
 func (f *finisher) finish(started *corev1.Pod) {

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/fleetsim/fleetsim/nodes/gpu"
+	"github.com/fleetsim/fleetsim/nodes/host"
 	"github.com/fleetsim/fleetsim/sim/internal/source"
 	"github.com/fleetsim/fleetsim/sim/internal/trace"
 )
@@ -14,7 +15,7 @@ import (
 // The label and annotations that a workload's pods carry.
 const (
 	WorkloadLabel      = "fleetsim.io/workload"
-	DurationAnnotation = "fleetsim.io/duration"
+	DurationAnnotation = host.DurationAnnotation
 	TraceJobAnnotation = "fleetsim.io/trace-job"
 )
 
