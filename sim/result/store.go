@@ -73,3 +73,33 @@ func damaged(data []byte, err error) error {
 	}
 	return fmt.Errorf("the result is damaged: %w", err)
 }
+
+// ParsePlan reads a stored plan of any released schema version.
+func ParsePlan(data []byte) (*Plan, error) {
+	p := &Plan{}
+	if err := decode(data, p, "scenario", "found", "alternatives", "probes"); err != nil {
+		return nil, err
+	}
+	shown := p.Best
+	if !p.Found {
+		shown = p.NearestMiss
+	}
+	if p.Shard == "" && (shown == nil || p.AlternativeOf(shown) == nil || p.Found != (p.Best != nil)) {
+		return nil, errors.New("the result is damaged: it has neither an answer nor a nearest miss among its alternatives")
+	}
+	for i := range p.Probes {
+		if p.AlternativeOf(&p.Probes[i]) == nil {
+			return nil, fmt.Errorf("the result is damaged: it has a probe of %q, but no such alternative", p.Probes[i].Alternative)
+		}
+	}
+	return p, nil
+}
+
+// ParseComparison reads a stored comparison of any released schema version.
+func ParseComparison(data []byte) (*Comparison, error) {
+	c := &Comparison{}
+	if err := decode(data, c, "base", "new", "passed"); err != nil {
+		return nil, err
+	}
+	return c, nil
+}

@@ -200,3 +200,12 @@ func CallsOut(object manifest.Object) bool { return slices.Contains(callers, Kin
 
 // Unattended is true of an object that does nothing without a controller that does not run here.
 func Unattended(object manifest.Object) bool { return slices.Contains(unattended, KindOf(object)) }
+
+// Get returns the server's object of that kind and name.
+func (a *Applier) Get(ctx context.Context, object manifest.Object) (*unstructured.Unstructured, error) {
+	resource, err := a.resource(object)
+	if err != nil {
+		return nil, err
+	}
+	return resource.Get(ctx, object.Name, metav1.GetOptions{})
+}

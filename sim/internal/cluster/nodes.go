@@ -82,3 +82,9 @@ func (c *Cluster) RecoverNode(ctx context.Context, name string) error {
 
 // FleetChanged says that nodes were added or removed.
 func (c *Cluster) FleetChanged() { c.timers.nodeHealth.FleetChanged() }
+
+// HoldKubelet has a node's kubelet leave its pods alone until release is called. The node stays Ready.
+func (c *Cluster) HoldKubelet(node string) (release func()) {
+	c.kubelet.Fail(node)
+	return func() { c.kubelet.Recover(node) }
+}

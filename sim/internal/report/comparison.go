@@ -27,7 +27,7 @@ func comparisonPage(c *result.Comparison) *page {
 	for _, m := range c.Metrics {
 		changes.add(m.Metric, optional(m.Base, formatOf(m.Metric)), optional(m.New, formatOf(m.Metric)),
 			optional(m.ChangePercent, signedPercentage), interval(m), optional(m.PValue, func(p float64) string { return fmt.Sprintf("%.3f", p) }),
-			number(m.TolerancePercent)+"%", verdictWords[m.Verdict])
+			Number(m.TolerancePercent)+"%", verdictWords[m.Verdict])
 		if m.Note != "" {
 			notes.add(m.Metric, m.Note)
 		}
@@ -37,7 +37,7 @@ func comparisonPage(c *result.Comparison) *page {
 	}
 	p := &page{
 		title: fmt.Sprintf("%s (%s) against the base %s (%s)",
-			c.New.Source, plural(c.New.Runs, "run"), c.Base.Source, plural(c.Base.Runs, "run")),
+			c.New.Source, Plural(c.New.Runs, "run"), c.Base.Source, Plural(c.Base.Runs, "run")),
 		tables:  []table{changes, notes},
 		verdict: "PASSED: no regression",
 	}
@@ -48,7 +48,7 @@ func comparisonPage(c *result.Comparison) *page {
 	case !c.Passed:
 		p.verdict = "FAILED: " + strings.Join(c.Failures, "; ")
 	case noisy > 0:
-		p.verdict = fmt.Sprintf("PASSED: no regression shown, with %d of %s too noisy to tell", noisy, plural(len(c.Metrics), "metric"))
+		p.verdict = fmt.Sprintf("PASSED: no regression shown, with %d of %s too noisy to tell", noisy, Plural(len(c.Metrics), "metric"))
 	}
 	return p
 }
@@ -75,7 +75,7 @@ func ComparisonJUnit(w io.Writer, c *result.Comparison) error {
 	suite.add("passes if the base does", c.New.Passed || !c.Base.Passed, fmt.Sprintf("base passed: %t, new passed: %t", c.Base.Passed, c.New.Passed))
 	for _, m := range c.Metrics {
 		observed := fmt.Sprintf("%s: from %s to %s, change %s (%s), tolerance %s%%. %s", verdictWords[m.Verdict],
-			optional(m.Base, number), optional(m.New, number), optional(m.ChangePercent, signedPercentage), interval(m), number(m.TolerancePercent), m.Note)
+			optional(m.Base, Number), optional(m.New, Number), optional(m.ChangePercent, signedPercentage), interval(m), Number(m.TolerancePercent), m.Note)
 		if m.Verdict == result.TooNoisy && m.Passed {
 			suite.skip(m.Metric, observed)
 		} else {

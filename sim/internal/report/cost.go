@@ -14,7 +14,7 @@ func namespaces(r *result.Result) table {
 		return table{}
 	}
 	t := table{title: "GPU-hours and cost", header: []string{"Namespace", "GPU-hours", "Cost"}}
-	row := func(name string, hours, cost *float64) { t.add(name, optional(hours, number), optional(cost, Money)) }
+	row := func(name string, hours, cost *float64) { t.add(name, optional(hours, Number), optional(cost, Money)) }
 	row("(idle cards)", r.GPU.UnallocatedHours, r.Cost.Idle)
 	if cost := r.Cost.WithoutGPUs; cost != nil && *cost > 0 {
 		row("(nodes without cards)", nil, cost)

@@ -68,11 +68,23 @@ func JUnit(w io.Writer, r *result.Result) error {
 	for _, e := range r.Expectations {
 		suite.add(nameOf(e), e.Passed, e.Observed)
 	}
-	observed := []string{plural(r.Audit.Violations, "violation")}
+	observed := []string{Plural(r.Audit.Violations, "violation")}
 	if r.Audit.Violations > 0 && len(r.Findings) > 0 {
 		// Violations lead the findings.
 		observed = append(observed, "such as "+r.Findings[0].Kind+": "+r.Findings[0].Message)
 	}
 	suite.add("audit", r.Audit.Violations == 0 || !r.Audit.Enforced, strings.Join(observed, ", "))
+	return suite.write(w)
+}
+
+// PlanJUnit writes one test case, which fails if no fleet fits. A shard's is skipped.
+func PlanJUnit(w io.Writer, p *result.Plan) error {
+	const name = "a fleet meets every expectation"
+	suite := junitSuite{Name: Plain("plan " + p.Scenario)}
+	if p.Shard != "" {
+		suite.skip(name, PlanAnswer(p))
+	} else {
+		suite.add(name, p.Found, PlanAnswer(p))
+	}
 	return suite.write(w)
 }

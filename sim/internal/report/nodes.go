@@ -5,10 +5,10 @@ import "github.com/fleetsim/fleetsim/sim/result"
 // kubeletRows gives the overview a row for each node feature that the run used.
 func kubeletRows(r *result.Result, row func(name string, p phrase)) {
 	if labels := r.SELinux; labels != (result.SELinux{}) {
-		row("SELinux", phrase{plural(labels.Relabelled, "volume") + " relabelled in " + seconds(labels.RelabelSeconds), integer(labels.Mounted) + " by mount option"})
+		row("SELinux", phrase{Plural(labels.Relabelled, "volume") + " relabelled in " + Seconds(labels.RelabelSeconds), integer(labels.Mounted) + " by mount option"})
 	}
 	if k := r.Kubelet; k != (result.Kubelet{}) {
-		row("Kubelets", phrase{plural(k.Rejected, "pod") + " not admitted", plural(k.FailedPrepares, "failed prepare")})
+		row("Kubelets", phrase{Plural(k.Rejected, "pod") + " not admitted", Plural(k.FailedPrepares, "failed prepare")})
 	}
 	if resizes := r.Resizes; resizes != (result.Resizes{}) {
 		row("Resizes", phrase{
@@ -16,19 +16,19 @@ func kubeletRows(r *result.Result, row func(name string, p phrase)) {
 		})
 	}
 	if users := r.UserNamespaces; users.Isolated > 0 {
-		isolated := phrase{plural(users.Isolated, "pod")}
-		isolated.add(users.IsolatedPercent, percentage, "%s of those started")
+		isolated := phrase{Plural(users.Isolated, "pod")}
+		isolated.add(users.IsolatedPercent, Percentage, "%s of those started")
 		row("User namespaces", isolated)
 	}
 	if images := r.Images; images.ColdStart.Count+images.WarmStart.Count > 0 {
-		pulls := phrase{plural(images.Pulls, "pull"), gibibytes(float64(images.BytesPulled))}
+		pulls := phrase{Plural(images.Pulls, "pull"), gibibytes(float64(images.BytesPulled))}
 		if images.FailedPulls > 0 {
 			pulls = append(pulls, integer(images.FailedPulls)+" failed")
 		}
 		if images.Collected > 0 {
 			pulls = append(pulls, integer(images.Collected)+" collected")
 		}
-		pulls.add(&images.IdleGPUHours, number, "%s GPU-hours held idle")
+		pulls.add(&images.IdleGPUHours, Number, "%s GPU-hours held idle")
 		row("Images", pulls)
 		row("Cold start", delay(images.ColdStart, "never started"))
 		row("Warm start", delay(images.WarmStart, "never started"))

@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"encoding/csv"
 	"fmt"
 	"io"
 	"maps"
@@ -26,7 +25,7 @@ func planPage(p *result.Plan) *page {
 		assumptions.add(strconv.Itoa(i+1)+".", text)
 	}
 	page := &page{
-		title: fmt.Sprintf("%s: capacity plan from %s", p.Scenario, plural(len(p.Probes), "run")), subtitle: p.Description,
+		title: fmt.Sprintf("%s: capacity plan from %s", p.Scenario, Plural(len(p.Probes), "run")), subtitle: p.Description,
 		tables: []table{order(p), alternatives(p), proof(p), missPending(p), assumptions}, verdict: PlanAnswer(p),
 	}
 	if p.Shard != "" {
@@ -101,7 +100,7 @@ func Ranked(p *result.Plan) []result.Alternative {
 // Money writes a price with its cents. The currency is the scenario's.
 func Money(v float64) string {
 	cents := math.Round(v * 100)
-	return fmt.Sprintf("%s.%02.0f", number(math.Floor(cents/100)), math.Mod(cents, 100))
+	return fmt.Sprintf("%s.%02.0f", Number(math.Floor(cents/100)), math.Mod(cents, 100))
 }
 
 // WaitName names a percentile of the wait.
@@ -117,7 +116,7 @@ func WaitOf(wait *result.Delay, percentile int) string {
 	if wait != nil && wait.Unfinished > 0 && wait.Percentile(percentile) == nil {
 		return "never served"
 	}
-	return optional(cmp.Or(wait, &result.Delay{}).Percentile(percentile), seconds)
+	return optional(cmp.Or(wait, &result.Delay{}).Percentile(percentile), Seconds)
 }
 
 // Fleet writes the varied pools' counts, as in "2 large + 1 small nodes".
@@ -143,9 +142,9 @@ func design(probe *result.Probe) string {
 		fixed -= count
 	}
 	if fixed > 0 {
-		return fmt.Sprintf("%s (%s, with the %s not varied)", text, plural(probe.GPUs, "GPU"), plural(fixed, "node"))
+		return fmt.Sprintf("%s (%s, with the %s not varied)", text, Plural(probe.GPUs, "GPU"), Plural(fixed, "node"))
 	}
-	return fmt.Sprintf("%s (%s)", text, plural(probe.GPUs, "GPU"))
+	return fmt.Sprintf("%s (%s)", text, Plural(probe.GPUs, "GPU"))
 }
 
 // ProbeVerdict says how a run went.
@@ -202,10 +201,10 @@ func alternatives(p *result.Plan) table {
 		if a.Name == p.Best.Alternative {
 			extra = "chosen"
 		} else if Size(p.Best) > 0 {
-			extra = "+" + number(math.Round(1000*(Size(best)/Size(p.Best)-1))/10) + "%"
+			extra = "+" + Number(math.Round(1000*(Size(best)/Size(p.Best)-1))/10) + "%"
 		}
 		t.add(a.Name, Fleet(best), integer(best.GPUs), optional(best.HourlyCost, Money), extra, WaitOf(best.Wait, p.WaitPercentile()),
-			optional(best.MeanAllocatedPercent, percentage), optional(best.CostPerUsedGPUHour, Money), scheduler)
+			optional(best.MeanAllocatedPercent, Percentage), optional(best.CostPerUsedGPUHour, Money), scheduler)
 	}
 	return withoutEmptyColumns(t)
 }
@@ -220,7 +219,7 @@ func proof(p *result.Plan) table {
 		failed := func(probe *result.Probe) string {
 			outcome := ProbeVerdict(probe)
 			if wait := cmp.Or(probe.Wait, &result.Delay{}).Percentile(p.WaitPercentile()); wait != nil && *wait > 0 {
-				outcome = fmt.Sprintf("%s %s; %s", WaitName(p.WaitPercentile()), seconds(*wait), outcome)
+				outcome = fmt.Sprintf("%s %s; %s", WaitName(p.WaitPercentile()), Seconds(*wait), outcome)
 			}
 			if len(p.Seeds) > 1 {
 				return fmt.Sprintf("with seed %d, %s", probe.Seed, outcome)
@@ -235,7 +234,7 @@ func proof(p *result.Plan) table {
 		}
 		outcome := "met every expectation"
 		if len(p.Seeds) > 1 {
-			outcome += " with each of " + plural(len(p.Seeds), "seed")
+			outcome += " with each of " + Plural(len(p.Seeds), "seed")
 		}
 		outcome += "; " + WaitName(p.WaitPercentile()) + " " + WaitOf(a.Best.Wait, p.WaitPercentile())
 		for _, pool := range a.Pools {
@@ -263,7 +262,7 @@ func missPending(p *result.Plan) table {
 // PendingTitle says at what moment the nearest miss had its pending pods.
 func PendingTitle(p *result.Plan) string {
 	if p.NearestMiss != nil && p.NearestMiss.PendingAtSeconds != nil {
-		return "Pending in the nearest miss at " + seconds(*p.NearestMiss.PendingAtSeconds) + ", when its queue was longest"
+		return "Pending in the nearest miss at " + Seconds(*p.NearestMiss.PendingAtSeconds) + ", when its queue was longest"
 	}
 	return "Pending at the end of the nearest miss"
 }
@@ -289,36 +288,4 @@ func withoutEmptyColumns(t table) table {
 		}
 	}
 	return t
-}
-
-// PlanJUnit writes one test case, which fails if no fleet fits. A shard's is skipped.
-func PlanJUnit(w io.Writer, p *result.Plan) error {
-	const name = "a fleet meets every expectation"
-	suite := junitSuite{Name: Plain("plan " + p.Scenario)}
-	if p.Shard != "" {
-		suite.skip(name, PlanAnswer(p))
-	} else {
-		suite.add(name, p.Found, PlanAnswer(p))
-	}
-	return suite.write(w)
-}
-
-// ProbesCSV writes a row for each of a plan's runs. A figure that was not measured is an empty cell.
-func ProbesCSV(w io.Writer, p *result.Plan) error {
-	figure := func(v *float64) string {
-		if v == nil {
-			return ""
-		}
-		return strconv.FormatFloat(*v, 'f', -1, 64)
-	}
-	rows := [][]string{{"alternative", "fleet", "nodes", "gpus", "hourlyCost", "seed", "passed", "waitP99Seconds", "meanAllocatedPercent", "costPerUsedGpuHour", "outcome"}}
-	for i := range p.Probes {
-		probe := &p.Probes[i]
-		rows = append(rows, []string{
-			cell(probe.Alternative), cell(Fleet(probe)), strconv.Itoa(probe.Nodes), strconv.Itoa(probe.GPUs), figure(probe.HourlyCost),
-			strconv.FormatInt(probe.Seed, 10), strconv.FormatBool(probe.Passed), figure(cmp.Or(probe.Wait, &result.Delay{}).P99Seconds),
-			figure(probe.MeanAllocatedPercent), figure(probe.CostPerUsedGPUHour), cell(ProbeVerdict(probe)),
-		})
-	}
-	return csv.NewWriter(w).WriteAll(rows)
 }

@@ -84,7 +84,7 @@ func (p *Progress) draw() {
 	if p.pods.Submitted > 0 {
 		states := podStates(p.pods)
 		states[0] = fmt.Sprintf("%s of %s pods", integer(p.pods.Submitted), integer(max(p.planned, p.pods.Submitted)))
-		line += fmt.Sprintf(" at %s: %s", seconds(p.now.Seconds()), strings.Join(states, ", "))
+		line += fmt.Sprintf(" at %s: %s", Seconds(p.now.Seconds()), strings.Join(states, ", "))
 	}
 	if p.columns == 0 {
 		fmt.Fprintln(p.w, line)

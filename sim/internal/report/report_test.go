@@ -28,9 +28,9 @@ func render[T any](t *testing.T, write func(io.Writer, T) error, v T) string {
 
 func TestFormats(t *testing.T) {
 	for want, got := range map[string]string{
-		"0": number(0), "0.0123": number(0.012345), "12.3": number(12.345), "1,234,568": number(1234567.8), "-123": number(-123),
-		"250ms": seconds(0.25), "59s": seconds(59), "1h1s": seconds(3601), "30d": seconds(2592000),
-		"99.9%": percentage(99.99), "100%": percentage(100),
+		"0": Number(0), "0.0123": Number(0.012345), "12.3": Number(12.345), "1,234,568": Number(1234567.8), "-123": Number(-123),
+		"250ms": Seconds(0.25), "59s": Seconds(59), "1h1s": Seconds(3601), "30d": Seconds(2592000),
+		"99.9%": Percentage(99.99), "100%": Percentage(100),
 		"10": exactSeconds(10 * time.Second), "0.000000001": exactSeconds(1), "": exactSeconds(metrics.Never),
 	} {
 		assert.Equal(t, want, got)

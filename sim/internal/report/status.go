@@ -21,9 +21,9 @@ func Status(w io.Writer, s *result.Status) error {
 		whole.add(node)
 	}
 	p := &page{
-		title: fmt.Sprintf("%s: up for %s", s.Scenario, seconds(s.UpSeconds)),
+		title: fmt.Sprintf("%s: up for %s", s.Scenario, Seconds(s.UpSeconds)),
 		subtitle: fmt.Sprintf("%s, %s of %s in use, %s running, %s pending",
-			plural(whole.nodes, "node"), number(whole.inUse), plural(whole.cards, "card"), plural(s.Running, "pod"), integer(s.Pending)),
+			Plural(whole.nodes, "node"), Number(whole.inUse), Plural(whole.cards, "card"), Plural(s.Running, "pod"), integer(s.Pending)),
 		tables: []table{cardsInUse(s), taints(s), pending(&result.Result{Pending: s.Causes})},
 	}
 	for i := range p.tables {
@@ -112,7 +112,7 @@ func cardsInUse(s *result.Status) table {
 		for _, kind := range slices.Sorted(maps.Keys(g.held)) {
 			held = append(held, integer(g.held[kind])+" x "+kind)
 		}
-		t.add(cmp.Or(g.name, "(none)"), g.state(), g.model, integer(g.pods), number(g.inUse)+" of "+integer(g.cards), strings.Join(held, ", "))
+		t.add(cmp.Or(g.name, "(none)"), g.state(), g.model, integer(g.pods), Number(g.inUse)+" of "+integer(g.cards), strings.Join(held, ", "))
 	}
 	return t
 }

@@ -59,24 +59,24 @@ func overview(r *result.Result) table {
 			t.add(name, strings.Join(p, ", "))
 		}
 	}
-	fleet := phrase{plural(r.Fleet.Nodes, "node"), plural(r.Fleet.GPUs, "GPU")}
+	fleet := phrase{Plural(r.Fleet.Nodes, "node"), Plural(r.Fleet.GPUs, "GPU")}
 	fleet.add(r.Fleet.HourlyCost, func(v float64) string { return fmt.Sprintf("%.2f", v) }, "%s an hour")
-	fleet.add(r.Fleet.ReadySeconds, seconds, "ready in %s")
+	fleet.add(r.Fleet.ReadySeconds, Seconds, "ready in %s")
 	row("Fleet", fleet)
 	row("Pods", podStates(r.Pods))
 
 	var use phrase
-	use.add(r.GPU.AllocatedPercent, percentage, "%s allocated at the end")
-	use.add(r.GPU.MeanAllocatedPercent, percentage, "%s on average")
-	use.add(r.GPU.StrandedPercent, percentage, "%s stranded")
+	use.add(r.GPU.AllocatedPercent, Percentage, "%s allocated at the end")
+	use.add(r.GPU.MeanAllocatedPercent, Percentage, "%s on average")
+	use.add(r.GPU.StrandedPercent, Percentage, "%s stranded")
 	if len(r.Faults) > 0 {
-		use.add(r.GPU.LostHours, number, "%s GPU-hours lost")
+		use.add(r.GPU.LostHours, Number, "%s GPU-hours lost")
 	}
 	row("GPUs", use)
 
 	var speed phrase
-	speed.add(r.Throughput.PodsPerSecond, number, "%s pods/s")
-	speed.add(r.Throughput.ClaimsPerSecond, number, "%s claims/s")
+	speed.add(r.Throughput.PodsPerSecond, Number, "%s pods/s")
+	speed.add(r.Throughput.ClaimsPerSecond, Number, "%s claims/s")
 	row("Throughput", speed)
 	row("Admission", latency(r.Admission.Latency))
 	row("Pod create", latency(r.Request.Latency))
@@ -87,8 +87,8 @@ func overview(r *result.Result) table {
 
 	kubeletRows(r, row)
 
-	cost := phrase{seconds(r.SimulatedSeconds) + " simulated"}
-	cost.add(r.WallSeconds, seconds, "%s of wall time")
+	cost := phrase{Seconds(r.SimulatedSeconds) + " simulated"}
+	cost.add(r.WallSeconds, Seconds, "%s of wall time")
 	if r.PeakMemoryBytes != nil {
 		cost = append(cost, gibibytes(float64(*r.PeakMemoryBytes))+" of memory")
 	}
@@ -98,7 +98,7 @@ func overview(r *result.Result) table {
 		delegated = append(delegated, fmt.Sprintf("%s: %d", reason, r.Scheduler.Delegated[reason]))
 	}
 	row("Left to upstream", delegated)
-	row("Audit", phrase{plural(r.Audit.Violations, "violation")})
+	row("Audit", phrase{Plural(r.Audit.Violations, "violation")})
 	return t
 }
 
@@ -120,10 +120,10 @@ func podStates(c result.Pods) phrase {
 
 func latency(l result.Latency) phrase {
 	var p phrase
-	p.add(l.P50Ms, milliseconds, "p50 %s")
-	p.add(l.P90Ms, milliseconds, "p90 %s")
-	p.add(l.P99Ms, milliseconds, "p99 %s")
-	p.add(l.MaxMs, milliseconds, "max %s")
+	p.add(l.P50Ms, Milliseconds, "p50 %s")
+	p.add(l.P90Ms, Milliseconds, "p90 %s")
+	p.add(l.P99Ms, Milliseconds, "p99 %s")
+	p.add(l.MaxMs, Milliseconds, "max %s")
 	return p
 }
 
@@ -132,8 +132,8 @@ func delay(d result.Delay, unfinished string) phrase {
 		return nil
 	}
 	p := phrase{
-		"p50 " + optional(d.P50Seconds, seconds), "p90 " + optional(d.P90Seconds, seconds),
-		"p99 " + optional(d.P99Seconds, seconds), "max " + optional(d.MaxSeconds, seconds),
+		"p50 " + optional(d.P50Seconds, Seconds), "p90 " + optional(d.P90Seconds, Seconds),
+		"p99 " + optional(d.P99Seconds, Seconds), "max " + optional(d.MaxSeconds, Seconds),
 	}
 	if d.Unfinished > 0 {
 		p[len(p)-1] += fmt.Sprintf(" (%s %s)", integer(d.Unfinished), unfinished)
@@ -145,7 +145,7 @@ func medians(r *result.Result) table {
 	if r.Repeats == nil {
 		return table{}
 	}
-	t := table{title: "Over " + plural(len(r.Repeats.Runs), "run"), header: []string{"Metric", "Median", "95% interval"}}
+	t := table{title: "Over " + Plural(len(r.Repeats.Runs), "run"), header: []string{"Metric", "Median", "95% interval"}}
 	for _, name := range []string{
 		"throughput.podsPerSecond", "admission.p50Ms", "admission.p99Ms", "request.p99Ms",
 		"wait.p50Seconds", "wait.p99Seconds", "wallSeconds", "peakMemoryBytes",
@@ -167,7 +167,7 @@ func formatOf(metric string) func(float64) string {
 	if strings.HasSuffix(metric, "Bytes") {
 		return gibibytes
 	}
-	return number
+	return Number
 }
 
 // policies lists the costliest first.
@@ -179,7 +179,7 @@ func policies(r *result.Result) table {
 		return cmp.Or(cmp.Compare(cost(b), cost(a)), cmp.Compare(a, b))
 	}) {
 		p := all[name]
-		t.add(name, integer(p.Matched), integer(p.Mutated), integer(p.Denied), optional(p.P50Ms, milliseconds), optional(p.P99Ms, milliseconds))
+		t.add(name, integer(p.Matched), integer(p.Mutated), integer(p.Denied), optional(p.P50Ms, Milliseconds), optional(p.P99Ms, Milliseconds))
 	}
 	return t
 }
@@ -189,9 +189,9 @@ func faults(r *result.Result) table {
 	for _, f := range r.Faults {
 		recovery := "never"
 		if f.RecoverySeconds != nil {
-			recovery = seconds(*f.RecoverySeconds)
+			recovery = Seconds(*f.RecoverySeconds)
 		}
-		t.add(seconds(f.AtSeconds), integer(f.PodsEvicted), recovery, number(f.GPUHoursLost), f.Kind+": "+f.Detail)
+		t.add(Seconds(f.AtSeconds), integer(f.PodsEvicted), recovery, Number(f.GPUHoursLost), f.Kind+": "+f.Detail)
 	}
 	return t
 }
@@ -251,15 +251,15 @@ func verdict(r *result.Result) string {
 	}
 	var reasons []string
 	if failed > 0 {
-		reasons = append(reasons, fmt.Sprintf("%d of %s did not hold", failed, plural(len(r.Expectations), "expectation")))
+		reasons = append(reasons, fmt.Sprintf("%d of %s did not hold", failed, Plural(len(r.Expectations), "expectation")))
 	}
 	if r.Audit.Enforced && r.Audit.Violations > 0 {
-		reasons = append(reasons, "the audit found "+plural(r.Audit.Violations, "violation"))
+		reasons = append(reasons, "the audit found "+Plural(r.Audit.Violations, "violation"))
 	}
 	var runs string
 	if r.Repeats != nil {
 		alike := slices.DeleteFunc(slices.Clone(r.Repeats.Runs), func(run result.Run) bool { return run.Passed != r.Passed })
-		runs = fmt.Sprintf(" in %d of %s", len(alike), plural(len(r.Repeats.Runs), "run"))
+		runs = fmt.Sprintf(" in %d of %s", len(alike), Plural(len(r.Repeats.Runs), "run"))
 	}
 	switch {
 	case r.Partial:
@@ -269,5 +269,5 @@ func verdict(r *result.Result) string {
 	case len(r.Expectations) == 0:
 		return "PASSED" + runs + ": the scenario has no expectations"
 	}
-	return fmt.Sprintf("PASSED%s: %s held", runs, plural(len(r.Expectations), "expectation"))
+	return fmt.Sprintf("PASSED%s: %s held", runs, Plural(len(r.Expectations), "expectation"))
 }

@@ -63,21 +63,3 @@ type PlanTables struct {
 func TablesOfPlan(p *result.Plan) PlanTables {
 	return PlanTables{order(p).export(), alternatives(p).export(), proof(p).export(), missPending(p).export(), probes(p).export()}
 }
-
-// Number writes a figure as every report does.
-func Number(v float64) string { return number(v) }
-
-// Seconds writes a length of time, as in 1h30m.
-func Seconds(v float64) string { return seconds(v) }
-
-// Milliseconds writes a latency.
-func Milliseconds(v float64) string { return milliseconds(v) }
-
-// Percentage writes a share.
-func Percentage(v float64) string { return percentage(v) }
-
-// Plural writes a count and its noun.
-func Plural(n int, noun string) string { return plural(n, noun) }
-
-// Optional formats a figure that may not have been measured.
-func Optional(v *float64, format func(float64) string) string { return optional(v, format) }

@@ -11,7 +11,7 @@ func reads(r *result.Result) table {
 	t := table{header: []string{"API server", "Reads", "404", "Failed", "p50", "p99"}}
 	for _, version := range slices.Sorted(maps.Keys(r.Reads.Servers)) {
 		a := r.Reads.Servers[version]
-		t.add(version, integer(a.Count), integer(a.NotFound), integer(a.Failed), optional(a.P50Ms, milliseconds), optional(a.P99Ms, milliseconds))
+		t.add(version, integer(a.Count), integer(a.NotFound), integer(a.Failed), optional(a.P50Ms, Milliseconds), optional(a.P99Ms, Milliseconds))
 	}
 	return t
 }
@@ -20,7 +20,7 @@ func tokens(r *result.Result) table {
 	t := table{header: []string{"Tokens", "Failed", "Keys", "Verified", "Across a rotation", "Refused", "p50", "p99"}}
 	if all := r.Tokens; all.Count > 0 {
 		t.add(integer(all.Count), integer(all.Failed), integer(all.Keys), integer(all.Verified), integer(all.VerifiedAcrossRotation),
-			integer(all.Refused), optional(all.P50Ms, milliseconds), optional(all.P99Ms, milliseconds))
+			integer(all.Refused), optional(all.P50Ms, Milliseconds), optional(all.P99Ms, Milliseconds))
 	}
 	return t
 }
@@ -32,7 +32,7 @@ func volumeClaims(r *result.Result) table {
 		if claim.Unused {
 			state = "unused"
 		}
-		t.add(name, state, seconds(claim.SinceSeconds))
+		t.add(name, state, Seconds(claim.SinceSeconds))
 	}
 	return t
 }

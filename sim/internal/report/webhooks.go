@@ -12,7 +12,7 @@ func webhooks(r *result.Result) table {
 	for _, name := range slices.Sorted(maps.Keys(r.Admission.Webhooks)) {
 		w := r.Admission.Webhooks[name]
 		t.add(name, integer(w.Count), integer(w.Mutated), integer(w.Denied), integer(w.Failed), integer(w.Ignored),
-			optional(w.P50Ms, milliseconds), optional(w.P99Ms, milliseconds))
+			optional(w.P50Ms, Milliseconds), optional(w.P99Ms, Milliseconds))
 	}
 	return t
 }

@@ -12,8 +12,10 @@ import (
 	"k8s.io/client-go/informers/apps"
 	"k8s.io/client-go/informers/batch"
 	"k8s.io/client-go/informers/core"
+	"k8s.io/client-go/informers/discovery"
 	"k8s.io/client-go/informers/internalinterfaces"
 	"k8s.io/client-go/informers/policy"
+	"k8s.io/client-go/informers/rbac"
 	resourceinformers "k8s.io/client-go/informers/resource"
 	"k8s.io/client-go/informers/scheduling"
 	"k8s.io/client-go/informers/storage"
@@ -140,3 +142,7 @@ func (i *informer) RemoveEventHandler(handle cache.ResourceEventHandlerRegistrat
 	}
 	return i.SharedIndexInformer.RemoveEventHandler(handle)
 }
+
+// Discovery and Rbac are read by controllers that run only in a cluster that outside clients use.
+func (f *Factory) Discovery() discovery.Interface { return discovery.New(f, metav1.NamespaceAll, nil) }
+func (f *Factory) Rbac() rbac.Interface           { return rbac.New(f, metav1.NamespaceAll, nil) }

@@ -180,3 +180,7 @@ func (l *Ledger) Busy() string {
 	slices.Sort(busy)
 	return strings.Join(busy, "; ")
 }
+
+// Tolerate hands later failures to report, and no wait ends for them or for a stall any more.
+// It suits a cluster that outside clients use, since they can cause both.
+func (l *Ledger) Tolerate(report func(error)) { l.tolerate.Store(&report) }
