@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pmezard/go-difflib/difflib"
@@ -20,6 +21,10 @@ import (
 const (
 	goldenHeader = "# What admission policies do to each object. Written by fleetsim check --update-golden."
 	goldenFix    = "if the change is intended, run again with --update-golden"
+
+	// goldenFormat follows formatPrefix on a line of its own. Raise it with any change that an older release would misread.
+	goldenFormat = 1
+	formatPrefix = "# format: "
 )
 
 // golden is a file of diffs. It holds no paths or lines and is sorted, so that moving an object changes nothing.
@@ -59,7 +64,14 @@ func readGolden(path string, update bool) (*golden, error) {
 	}
 	var title string
 	for i, line := range strings.Split(string(data), "\n") {
+		written, isFormat := strings.CutPrefix(line, formatPrefix)
+		format, _ := strconv.Atoi(written) // Anything else is a comment.
 		switch {
+		case isFormat && format > goldenFormat:
+			return nil, source.Problem{
+				Position: source.Position{File: path, Line: i + 1},
+				Cause:    fmt.Sprintf("this golden file has format %d, and this release reads up to %d", format, goldenFormat), Fix: "upgrade fleetsim",
+			}
 		case strings.TrimSpace(line) == "" || line[0] == '#':
 		case line[0] == ' ':
 			g.sections[title] = append(g.sections[title], line)
@@ -135,7 +147,7 @@ func mismatch(recorded, now []string) string {
 
 func (g *golden) write(sections map[string][]string) error {
 	var text strings.Builder
-	text.WriteString(goldenHeader + "\n")
+	fmt.Fprintf(&text, "%s\n%s%d\n", goldenHeader, formatPrefix, goldenFormat)
 	for _, title := range slices.Sorted(maps.Keys(sections)) {
 		fmt.Fprintf(&text, "\n%s\n%s\n", title, strings.Join(sections[title], "\n"))
 	}
