@@ -282,6 +282,16 @@ func TestCheckReadsStdinAndWritesEveryFormat(t *testing.T) {
 	assert.Contains(t, read(t, out, "check.json"), `"status": "unchecked"`)
 }
 
+func TestCheckGoesOnPastADocumentThatIsNotYAML(t *testing.T) {
+	file := write(t, "mixed.yaml", `{apiVersion: v1, kind: ConfigMap, metadata: {name: Bad_1}} # error invalid
+---
+metadata: {name: [open} # error unreadable
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: Bad_2}} # error invalid
+`)
+	assertMarked(t, checked(t, exitFailed, file), file)
+}
+
 func TestCheckRefusesBadUsage(t *testing.T) {
 	cases := checkFixture("cases")
 	precious := write(t, "precious.yaml", "keep: me\n")

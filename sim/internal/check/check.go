@@ -42,7 +42,7 @@ func Run(ctx context.Context, o Options, try Try) (*verdict.Report, error) {
 	if err != nil {
 		return nil, err
 	}
-	in, err := load(o)
+	in, err := source.Interruptible(ctx, func() (*input, error) { return load(o) })
 	if err != nil {
 		return nil, err
 	}

@@ -116,7 +116,7 @@ func (in *input) file(path string, underTest bool) {
 		return
 	}
 	in.read[identity(path)] = true
-	data, err := source.ReadFile(nil, path)
+	data, err := source.ReadUpTo(nil, path, source.MaxDocumentSize)
 	if problem, ok := errors.AsType[source.Problem](err); ok && strings.HasSuffix(problem.Cause, "does not exist") {
 		problem.Fix = "check the path"
 		err = problem
@@ -132,7 +132,7 @@ func (in *input) readStdin(underTest bool) {
 		in.problems.Add(at, "it can be read only once", "name - once, and the rest as files")
 		return
 	}
-	data, err := io.ReadAll(io.LimitReader(in.stdin, source.MaxFileSize+1))
+	data, err := io.ReadAll(io.LimitReader(in.stdin, source.MaxDocumentSize+1))
 	if in.stdin = nil; err != nil {
 		in.problems.Add(at, fmt.Sprintf("it cannot be read: %v", err), "name a file instead")
 		return

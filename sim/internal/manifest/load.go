@@ -72,7 +72,7 @@ func (l *Loader) list(path string, at source.Position) (entries []fs.DirEntry, i
 }
 
 func (l *Loader) loadFile(path string, at source.Position) []Object {
-	data, err := source.ReadFile(l.Files, path)
+	data, err := source.ReadUpTo(l.Files, path, source.MaxDocumentSize)
 	if err != nil {
 		l.Problems.Merge(at, err)
 		return nil
@@ -80,9 +80,9 @@ func (l *Loader) loadFile(path string, at source.Position) []Object {
 	return l.Parse(path, data)
 }
 
-// Parse reads every document of a file's contents.
+// Parse reads every document of a file's contents. A syntax error costs only the document that has it.
 func (l *Loader) Parse(name string, data []byte) []Object {
-	documents, err := source.Documents(name, data)
+	documents, err := source.SoundDocuments(name, data)
 	if l.Problems.Merge(source.Position{File: name}, err); err == nil && len(documents) == 0 {
 		l.note("%s holds no objects", name)
 	}

@@ -37,25 +37,28 @@ func Open(files Files, path string) (fs.File, fs.FileInfo, error) {
 }
 
 // ReadFile returns the bytes of a file. Its error is a Problem without a position, for the caller to place.
-func ReadFile(files Files, path string) ([]byte, error) {
+func ReadFile(files Files, path string) ([]byte, error) { return ReadUpTo(files, path, MaxFileSize) }
+
+// ReadUpTo is ReadFile for a kind of file with a lower limit. A file past it is refused unread.
+func ReadUpTo(files Files, path string, limit int64) ([]byte, error) {
 	file, info, err := Open(files, path)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	tooLarge := Problem{Cause: fmt.Sprintf("%s is larger than the limit of %d MiB", path, MaxFileSize>>20), Fix: "split it into smaller files"}
+	tooLarge := Problem{Cause: fmt.Sprintf("%s is larger than the limit of %d MiB", path, limit>>20), Fix: "split it into smaller files"}
 	switch {
 	case info.IsDir():
 		return nil, Problem{Cause: path + " is a folder", Fix: "name a file"}
-	case info.Size() > MaxFileSize:
+	case info.Size() > limit:
 		return nil, tooLarge
 	}
 	// A pipe has no size until it has been read.
-	data, err := io.ReadAll(io.LimitReader(file, MaxFileSize+1))
+	data, err := io.ReadAll(io.LimitReader(file, limit+1))
 	switch {
 	case err != nil:
 		return nil, unreadable(path, err)
-	case len(data) > MaxFileSize:
+	case int64(len(data)) > limit:
 		return nil, tooLarge
 	}
 	return data, nil

@@ -3,10 +3,12 @@ package source_test
 import (
 	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/iotest"
 	"time"
 
 	"github.com/stretchr/testify/assert"
@@ -118,6 +120,29 @@ func TestMistakesHaveTheirLineAndCause(t *testing.T) {
 	}
 }
 
+func TestASyntaxErrorCostsOnlyItsOwnDocument(t *testing.T) {
+	const text = "a: 1\n---\nb: \"open\nc: 2\n--- # third\nd: &x 3\ne: *x\nd: 4\n---\nf:\n\tg: 5\n...\n%YAML 1.1\n---\nh: |\n  ---\n"
+	documents, err := source.SoundDocuments("f", []byte(text))
+	var read, refused []string
+	for _, document := range documents {
+		read = append(read, fmt.Sprintf("%d %s", document.Line, document.JSON()))
+	}
+	assert.Equal(t, []string{`1 {"a":1}`, `6 {"d":3,"e":3}`, `15 {"h":"---\n"}`}, read)
+	var problems source.Problems
+	require.ErrorAs(t, err, &problems)
+	for _, problem := range problems {
+		refused = append(refused, fmt.Sprint(problem.Line, " ", problem.Cause))
+	}
+	assert.Equal(t, []string{
+		"3 not valid YAML: found unexpected end of stream", `8 duplicate key "d": it is also on line 6`,
+		"11 this line is indented with a tab, which YAML does not allow",
+	}, refused)
+
+	documents, err = source.Documents("f", []byte(text))
+	assert.Error(t, err)
+	assert.Empty(t, documents)
+}
+
 func TestAFileOverTheLimitIsRefusedUnread(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "big.csv")
 	require.NoError(t, os.WriteFile(path, nil, 0o600))
@@ -204,8 +229,9 @@ func FuzzDocuments(f *testing.F) {
 	for _, text := range variants(f) {
 		f.Add([]byte(text))
 	}
+	f.Add([]byte("a: [\n---\nb: &x 1\nc: *x\n...\n%YAML 1.1\n---\n\td"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		documents, err := source.Documents("f", data)
+		documents, err := source.SoundDocuments("f", data)
 		if err != nil {
 			var problems source.Problems
 			require.ErrorAs(t, err, &problems)
@@ -213,6 +239,51 @@ func FuzzDocuments(f *testing.F) {
 		}
 		for _, document := range documents {
 			require.True(t, json.Valid(document.JSON()), "%s", document.JSON())
+		}
+	})
+}
+
+func FuzzTextStream(f *testing.F) {
+	for _, text := range variants(f) {
+		f.Add([]byte(text))
+	}
+	f.Add([]byte("\ufeffa\r\r\n\ufeffb \ufeff\r\ufeff\n"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		got, err := io.ReadAll(source.TextStream(iotest.OneByteReader(strings.NewReader(string(data)))))
+		require.NoError(t, err)
+		// Text drops only one mark of several in a row.
+		if want, err := source.Text("f", data); err == nil && !strings.Contains(string(want), "\n\ufeff") {
+			require.Equal(t, string(want), string(got))
+		}
+	})
+}
+
+func FuzzOverride(f *testing.F) {
+	for _, seed := range []string{"fleet.a.count=2", "fleet[0]={name: c}", "fleet.a.labels.x.io/t=on", "d.e=a: b=c", "fleet[", "=", "d={a"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, assignment string) {
+		v := only(t, `{fleet: [{name: a, count: 1}, {name: a.b}], d: 1m}`)
+		if err := source.Override(v, assignment); err != nil {
+			require.ErrorAs(t, err, new(source.Problems))
+		}
+		require.True(t, json.Valid(v.JSON()), "%s", v.JSON())
+	})
+}
+
+func FuzzUnits(f *testing.F) {
+	for _, seed := range []string{"0", "1h30m", "1.5d6h", "36501d", "16Gi", "16G B", "1e-999999999", "500m"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		if d, err := source.ParseDuration(text); err == nil {
+			require.True(t, d >= 0 && d <= source.MaxDuration, d)
+			if standard, err := time.ParseDuration(text); err == nil {
+				require.Equal(t, standard, d)
+			}
+		}
+		if _, err := source.ParseQuantity(text); err != nil {
+			require.ErrorAs(t, err, new(source.Problem))
 		}
 	})
 }

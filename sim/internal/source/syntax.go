@@ -34,21 +34,21 @@ var syntaxFixes = []struct{ message, fix string }{
 	{"document start", "put a line of --- between documents, and check that brackets match"},
 }
 
-func (b *builder) explainSyntax(err error) {
+func (b *builder) explainSyntax(s section, err error) {
 	parts := syntaxError.FindStringSubmatch(err.Error())
 	reported, _ := strconv.Atoi(parts[1])
-	line, message := b.offendingLine(max(reported, 1), err), parts[2]
+	line, message := s.linesBefore+s.offendingLine(max(reported, 1), err), parts[2]
 	switch {
 	case strings.Contains(message, "max depth"):
 		b.tooDeep(line)
 		return
 	case tabIndent.Match(b.line(line)) || strings.Contains(message, "tab character"):
-		b.abandon(line, "this line is indented with a tab, which YAML does not allow", "indent with spaces")
+		b.problems.Add(Position{b.file, line}, "this line is indented with a tab, which YAML does not allow", "indent with spaces")
 		return
 	}
 	for _, near := range []int{line, line - 1} {
 		if bytes.ContainsRune(b.line(near), '\u00a0') {
-			b.abandon(max(near, 1), "this line has a no-break space, which YAML does not count as a space", "type its spaces again; text copied from a web page often has them")
+			b.problems.Add(Position{b.file, max(near, 1)}, "this line has a no-break space, which YAML does not count as a space", "type its spaces again; text copied from a web page often has them")
 			return
 		}
 	}
@@ -59,24 +59,24 @@ func (b *builder) explainSyntax(err error) {
 			break
 		}
 	}
-	b.abandon(line, "not valid YAML: "+message, fix)
+	b.problems.Add(Position{b.file, line}, "not valid YAML: "+message, fix)
 }
 
 // offendingLine finds the first line by which the text has this error. go.yaml.in/yaml/v3/decode.go reports
 // the line before the enclosing block, which can be a whole document away.
-func (b *builder) offendingLine(reported int, err error) int {
-	if len(b.text) > maxBisected {
+func (s section) offendingLine(reported int, err error) int {
+	if len(s.text) > maxBisected {
 		return reported
 	}
 	var ends []int
 	end := 0
-	for line := range bytes.Lines(b.text) {
+	for line := range bytes.Lines(s.text) {
 		end += len(line)
 		ends = append(ends, end)
 	}
 	first := max(0, min(reported, len(ends))-1)
 	return first + 1 + sort.Search(len(ends)-first-1, func(i int) bool {
-		prefixErr := eachDocument(b.text[:ends[first+i]], func(*yaml.Node) bool { return true })
+		prefixErr := eachDocument(s.text[:ends[first+i]], func(*yaml.Node) bool { return true })
 		return prefixErr != nil && prefixErr.Error() == err.Error()
 	})
 }

@@ -24,6 +24,20 @@ const (
 // not empty. Its error is Problems. With mistakes that leave the rest readable, such as a duplicate key,
 // it returns the documents too.
 func Documents(name string, data []byte) ([]*Value, error) {
+	return readDocuments(name, data, func(text []byte) []section { return []section{{text: text}} })
+}
+
+// SoundDocuments is Documents for a file whose documents stand alone. It reports the syntax error of each, and
+// returns those that have none.
+func SoundDocuments(name string, data []byte) ([]*Value, error) {
+	documents, err := Documents(name, data)
+	if err == nil || len(documents) > 0 {
+		return documents, err
+	}
+	return readDocuments(name, data, sections)
+}
+
+func readDocuments(name string, data []byte, cut func(text []byte) []section) ([]*Value, error) {
 	if len(data) > MaxDocumentSize {
 		return nil, Problems{{Position{name, 1}, fmt.Sprintf("the file is larger than the limit of %d MiB", MaxDocumentSize>>20), "split it into smaller files"}}
 	}
@@ -36,7 +50,11 @@ func Documents(name string, data []byte) ([]*Value, error) {
 	if isJSON(text) {
 		documents = b.jsonDocuments()
 	} else {
-		documents = b.yamlDocuments()
+		for _, s := range cut(text) {
+			if !b.abandoned {
+				documents = append(documents, b.yamlDocuments(s)...)
+			}
+		}
 	}
 	if b.abandoned {
 		return nil, b.problems.Err()
@@ -73,16 +91,19 @@ func (b *builder) line(number int) []byte {
 	return b.lines[max(0, min(number, len(b.lines))-1)]
 }
 
-func (b *builder) yamlDocuments() []*Value {
+// yamlDocuments returns none for a section with a syntax error.
+func (b *builder) yamlDocuments(s section) []*Value {
 	var documents []*Value
-	err := eachDocument(b.text, func(root *yaml.Node) bool {
+	err := eachDocument(s.text, func(root *yaml.Node) bool {
+		s.place(root)
 		if b.weigh(root); !b.abandoned {
 			documents = append(documents, b.value(root, 0))
 		}
 		return !b.abandoned
 	})
 	if err != nil {
-		b.explainSyntax(err)
+		b.explainSyntax(s, err)
+		return nil
 	}
 	return documents
 }
