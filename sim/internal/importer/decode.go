@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -139,11 +140,14 @@ func (k kind) decode(data []byte, version string) (decoded object, unknown []str
 	if err != nil {
 		return nil, nil, err
 	}
-	strictErrors, err := strictjson.UnmarshalStrict(data, typed, strictjson.DisallowUnknownFields)
+	strictErrors, err := strictjson.UnmarshalStrict(data, typed, strictjson.DisallowUnknownFields, strictjson.DisallowDuplicateFields)
 	if err != nil {
 		return nil, nil, err
 	}
 	for _, strictError := range strictErrors {
+		if strings.HasPrefix(strictError.Error(), "duplicate field") {
+			return nil, nil, strictError
+		}
 		if field, ok := strictError.(strictjson.FieldError); ok { //nolint:errorlint // These are never wrapped.
 			unknown = append(unknown, listIndex.ReplaceAllString(field.FieldPath(), "[]"))
 		}

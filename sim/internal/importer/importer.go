@@ -34,6 +34,27 @@ func Import(ctx context.Context, dumps []string, stdin io.Reader, dir string) (*
 	if err != nil {
 		return nil, err
 	}
+	if err := out.probe(); err != nil {
+		return nil, err
+	}
+	c, err := source.Interruptible(ctx, func() (*cluster, error) { return readDumps(ctx, dumps, stdin) })
+	if err != nil {
+		return nil, err
+	}
+	c.repair()
+	report := c.report()
+	if len(report.Objects) == 0 {
+		cause := "there is nothing to import"
+		for _, finding := range report.Findings {
+			cause += "\n  " + finding.Message
+		}
+		return nil, problem(source.Position{}, cause, "dump the cluster with the kubectl line of `fleetsim import --help`")
+	}
+	report.Scenario, report.KeptScenario = out.scenarioPath(), out.edited
+	return report, out.write(ctx, c, report.Findings)
+}
+
+func readDumps(ctx context.Context, dumps []string, stdin io.Reader) (*cluster, error) {
 	c := newCluster()
 	var problems source.Problems
 	for _, dump := range dumps {
@@ -46,20 +67,7 @@ func Import(ctx context.Context, dumps []string, stdin io.Reader, dir string) (*
 			c.note(skipped, "dumps that hold no objects", dump)
 		}
 	}
-	if len(problems) > 0 {
-		return nil, problems.Err()
-	}
-	c.repair()
-	report := c.report()
-	if len(report.Objects) == 0 {
-		cause := "there is nothing to import"
-		for _, finding := range report.Findings {
-			cause += "\n  " + finding.Message
-		}
-		return nil, problem(source.Position{}, cause, "dump the cluster with the kubectl line of `fleetsim import --help`")
-	}
-	report.Scenario, report.KeptScenario = out.scenarioPath(), out.edited
-	return report, out.write(c, report.Findings)
+	return c, problems.Err()
 }
 
 // repair makes the objects fit together in a cluster that has nothing else.

@@ -109,17 +109,24 @@ func TestEveryFormOfADumpGivesTheSameObjects(t *testing.T) {
 	want := mustImport(t, "apiVersion: v1\nkind: Node\nmetadata: {name: b}", "apiVersion: v1\nkind: Node\nmetadata: {name: a}").scenario.Import.Objects
 	require.Len(t, want, 2)
 	for name, dump := range map[string]string{
-		"a YAML List":                  kubectlList,
-		"a List from PowerShell":       utf16,
-		"a List with indented items":   "kind: List\nitems:\n  - " + nodeA + "\n  - " + nodeB,
-		"two Lists":                    "items:\n- " + nodeA + "\nkind: List\n---\nitems:\n- " + nodeB + "\nkind: List\n",
-		"a List in KYAML":              "---\n{\n  kind: \"List\",\n  items: [" + nodeA + ", " + nodeB + "],\n}\n",
-		"a JSON List":                  `{"apiVersion": "v1", "items": [` + nodeA + "," + nodeB + `], "kind": "List"}`,
-		"JSON objects in a row":        nodeA + "\n" + nodeB,
-		"a JSON array":                 "[" + nodeA + "," + nodeB + "]",
-		"a NodeList":                   `{"apiVersion": "v1", "items": [{"metadata": {"name": "a"}}, {"metadata": {"name": "b"}}], "kind": "NodeList"}`,
-		"an object that is repeated":   nodeA + nodeB + nodeA,
-		"an empty List among the rest": `{"kind": "List", "items": null}` + nodeA + nodeB,
+		"a YAML List":                    kubectlList,
+		"a List from PowerShell":         utf16,
+		"line ends of CR alone":          strings.ReplaceAll(kubectlList, "\n", "\r"),
+		"UTF-16 without a mark":          utf16[2:],
+		"files with marks, joined":       "\ufeff" + nodeA + "\r\n\ufeff" + nodeB,
+		"JSON objects as YAML documents": nodeA + "\n---\n# nothing\n---\n" + nodeB,
+		"an anchor in an item":           "items:\n- &a " + nodeA + "\n- <<: *a\n  metadata: {name: b}\nkind: List\n",
+		"an anchor in the last item":     "items:\n- " + nodeA + "\n- &b " + nodeB + "\nkind: List\n",
+		"an anchor above the items":      "apiVersion: &v v1\nkind: List\nitems:\n- " + nodeA + "\n- {apiVersion: *v, kind: Node, metadata: {name: b}}\n",
+		"a List with indented items":     "kind: List\nitems:\n  - " + nodeA + "\n  - " + nodeB,
+		"two Lists":                      "items:\n- " + nodeA + "\nkind: List\n---\nitems:\n- " + nodeB + "\nkind: List\n",
+		"a List in KYAML":                "---\n{\n  kind: \"List\",\n  items: [" + nodeA + ", " + nodeB + "],\n}\n",
+		"a JSON List":                    `{"apiVersion": "v1", "items": [` + nodeA + "," + nodeB + `], "kind": "List"}`,
+		"JSON objects in a row":          nodeA + "\n" + nodeB,
+		"a JSON array":                   "[" + nodeA + "," + nodeB + "]",
+		"a NodeList":                     `{"apiVersion": "v1", "items": [{"metadata": {"name": "a"}}, {"metadata": {"name": "b"}}], "kind": "NodeList"}`,
+		"an object that is repeated":     nodeA + nodeB + nodeA,
+		"an empty List among the rest":   `{"kind": "List", "items": null}` + nodeA + nodeB,
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := mustImport(t, dump).scenario.Import.Objects
@@ -152,6 +159,11 @@ func TestABadDumpIsPlacedAndWritesNothing(t *testing.T) {
 			"{\"kind\": \"List\", \"items\": [\n" + nodeA + ",\n" + `{"apiVersion": "v1", "kind": "Pod",` + "\n" + `"metadata": {"name": "p"}, "spec": 1}]}`,
 			"stdin:3: cannot read the Pod p",
 		},
+		"a tab in an item":                 {strings.Replace(kubectlList, "    name: a", "\tname: a", 1), "stdin:12: this line is indented with a tab"},
+		"a repeated key in an item":        {strings.Replace(kubectlList, "  metadata: {name: b}", "  kind: Pod", 1), `stdin:17: duplicate key "kind": it is also on line 16`},
+		"a repeated key in JSON":           {nodeA + "\n" + strings.Replace(nodeB, `"name"`, `"name": "c", "name"`, 1), `stdin:2: cannot read the Node b: duplicate field "metadata.name"`},
+		"a repeated kind in JSON":          {"{\"kind\": \"Pod\",\n" + nodeA[1:], `stdin:2: duplicate key "kind"`},
+		"a wrong item in KYAML":            {"{kind: List, items: [\n" + nodeA + ",\n{apiVersion: v1, kind: Node}]}", "stdin:3: this Node has no name"},
 		"lists joined without a separator": {kubectlList + kubectlList, "stdin:22: a second list"},
 		"kubectl's table":                  {"NAME   STATUS\na      Ready\n", "stdin:1: this is not a Kubernetes object"},
 		"no input":                         {"", "nothing to import"},
@@ -418,4 +430,20 @@ func BenchmarkImport(b *testing.B) {
 			})
 		}
 	}
+}
+
+func FuzzStream(f *testing.F) {
+	for _, seed := range []string{
+		kubectlList, nodeA + "\n---\n" + nodeB, "[" + nodeA + "]", `{"kind": "NodeList", "apiVersion": "v1", "items": [{"metadata": {"name": "a"}}]}`,
+		"items:\n- &a " + nodeA + "\n- <<: *a\nkind: List\n", "{kind: List, items: [" + nodeA + "]}",
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, dump string) {
+		if _, err := readDumps(t.Context(), []string{Stdin}, strings.NewReader(dump)); err != nil {
+			var problems source.Problems
+			require.ErrorAs(t, err, &problems)
+			require.Positive(t, problems[0].Line, "%v", err)
+		}
+	})
 }

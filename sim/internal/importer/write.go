@@ -2,6 +2,8 @@ package importer
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"crypto/sha256"
 	_ "embed"
 	"encoding/json"
@@ -15,6 +17,7 @@ import (
 	"strings"
 
 	"github.com/fleetsim/fleetsim/sim/internal/importer/snapshot"
+	"github.com/fleetsim/fleetsim/sim/internal/report"
 	"github.com/fleetsim/fleetsim/sim/internal/source"
 )
 
@@ -111,8 +114,20 @@ func (f *folder) unwritable(err error) error {
 	return problem(source.Position{File: "--out"}, fmt.Sprintf("cannot write into %s: %v", f.path, err), "name a folder that you can write to")
 }
 
+// probe finds an unwritable place before a dump is read. It makes no folder, since the dump may yet be refused.
+func (f *folder) probe() error {
+	dir := filepath.Clean(f.path)
+	for _, err := os.Lstat(dir); errors.Is(err, fs.ErrNotExist) && dir != filepath.Dir(dir); _, err = os.Lstat(dir) {
+		dir = filepath.Dir(dir)
+	}
+	if err := report.Prepare(dir); err != nil {
+		return f.unwritable(err)
+	}
+	return nil
+}
+
 // write makes the files aside and then moves them in, so that a failure leaves an earlier import whole.
-func (f *folder) write(c *cluster, findings []snapshot.Finding) (err error) {
+func (f *folder) write(ctx context.Context, c *cluster, findings []snapshot.Finding) (err error) {
 	if err := os.MkdirAll(f.path, 0o777); err != nil {
 		return f.unwritable(err)
 	}
@@ -123,7 +138,10 @@ func (f *folder) write(c *cluster, findings []snapshot.Finding) (err error) {
 	defer func() { err = errors.Join(err, os.RemoveAll(aside)) }()
 	scenario := []byte(strings.Replace(scenarioTemplate, "FORMAT", strconv.Itoa(snapshot.Format), 1))
 	index := &snapshot.Index{Format: snapshot.Format, ScenarioSHA256: digest(scenario), Cards: c.cards(), Findings: findings}
-	if err := errors.Join(c.writeObjects(filepath.Join(aside, clusterDir), index), os.WriteFile(filepath.Join(aside, scenarioFile), scenario, 0o666)); err != nil {
+	err = cmp.Or(c.writeObjects(filepath.Join(aside, clusterDir), index), os.WriteFile(filepath.Join(aside, scenarioFile), scenario, 0o666), ctx.Err())
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		return fmt.Errorf("writing into %s: %w", f.path, failed.Err)
+	} else if err != nil {
 		return err
 	}
 	// Reading a dump can take minutes.
