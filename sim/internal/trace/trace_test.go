@@ -176,3 +176,20 @@ func FuzzReadJobs(f *testing.F) {
 		}
 	})
 }
+
+func FuzzAlibaba(f *testing.F) {
+	f.Add("sn,cpu_milli,memory_mib,gpu,model\nn0,64000,262144,2,T4\nn1,32000,1024,0,\n")
+	f.Add("name,cpu_milli,memory_mib,num_gpu,gpu_milli,gpu_spec,creation_time,deletion_time\np0,1000,512,1,250,T4|A10,0,60\n")
+	f.Fuzz(func(t *testing.T, text string) {
+		machines, _, err := trace.ReadMachines("f", []byte(text), 10)
+		if err != nil {
+			require.ErrorAs(t, err, new(source.Problems))
+		}
+		for _, machine := range machines {
+			require.True(t, machine.MilliCPU > 0 && machine.Memory > 0 && machine.GPUs >= 0, "%+v", machine)
+		}
+		if _, err := read(text, trace.Options{Format: trace.Alibaba2023}); err != nil {
+			require.ErrorAs(t, err, new(source.Problems))
+		}
+	})
+}
