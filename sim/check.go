@@ -11,6 +11,8 @@ import (
 	"github.com/fleetsim/fleetsim/sim/internal/check/render"
 	"github.com/fleetsim/fleetsim/sim/internal/check/trial"
 	"github.com/fleetsim/fleetsim/sim/internal/event"
+	"github.com/fleetsim/fleetsim/sim/internal/report"
+	"github.com/fleetsim/fleetsim/sim/internal/source"
 	"github.com/fleetsim/fleetsim/sim/internal/worker"
 	"github.com/fleetsim/fleetsim/sim/verdict"
 )
@@ -28,6 +30,9 @@ type CheckOptions struct {
 	Golden       string
 	UpdateGolden bool
 
+	// Out is a folder for check.json, junit.xml and check.sarif.
+	Out string
+
 	// Stdin is read for the path "-".
 	Stdin io.Reader
 	// Log and Abort are as in Options. With From, Log must be safe for concurrent use.
@@ -39,12 +44,27 @@ type CheckOptions struct {
 type CheckReport = verdict.Report
 
 // Check says what Kubernetes will refuse, warn about or change in the manifests of these files and folders.
-// What it finds is not an error: see CheckReport.Passed.
+// What it finds is not an error: see CheckReport.Passed. If only the output files could not be written, it returns
+// both the report and an error.
 func Check(ctx context.Context, paths []string, options CheckOptions) (*CheckReport, error) {
-	return check.Run(ctx, check.Options{
+	var problems source.Problems
+	if options.Out != "" {
+		prepare(&problems, "--out", options.Out, options.Out, checkFile, junitFile, sarifFile)
+	}
+	if err := problems.Err(); err != nil {
+		return nil, err
+	}
+	r, err := check.Run(ctx, check.Options{
 		Paths: paths, Policies: options.Policies, Stdin: options.Stdin, From: options.From,
 		FeatureGates: options.FeatureGates, Golden: options.Golden, UpdateGolden: options.UpdateGolden,
 	}, options.try)
+	if err != nil || options.Out == "" {
+		return r, err
+	}
+	file := func(name string, format CheckFormat) report.File {
+		return report.File{Name: name, Write: func(w io.Writer) error { return WriteCheck(w, r, format) }}
+	}
+	return r, report.Publish(options.Out, file(junitFile, CheckJUnit), file(sarifFile, CheckSARIF), file(checkFile, CheckJSON))
 }
 
 func (o CheckOptions) try(ctx context.Context, job trial.Job) (outcomes []trial.Outcome, err error) {

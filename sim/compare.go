@@ -38,7 +38,7 @@ func Compare(ctx context.Context, base, changed string, options CompareOptions) 
 	for _, s := range sides {
 		defer s.discard()
 	}
-	if err := openSides(sides, options); err != nil {
+	if err := openSides(ctx, sides, options); err != nil {
 		return nil, err
 	}
 	judge := func() (*result.Comparison, error) {
@@ -82,7 +82,7 @@ type side struct {
 	series     *series
 }
 
-func openSides(sides [2]*side, options CompareOptions) error {
+func openSides(ctx context.Context, sides [2]*side, options CompareOptions) error {
 	var problems source.Problems
 	if options.Dump != "" {
 		problems.Add(source.Position{File: "--dump"}, "a comparison has no single cluster to dump", "dump one side with `fleetsim run`")
@@ -94,7 +94,7 @@ func openSides(sides [2]*side, options CompareOptions) error {
 		return err
 	}
 	for _, s := range sides {
-		err := s.open(options.Options)
+		err := s.open(ctx, options.Options)
 		if err != nil && !IsBadInput(err) {
 			return err
 		}
@@ -107,8 +107,8 @@ func openSides(sides [2]*side, options CompareOptions) error {
 	return problems.Err()
 }
 
-func (s *side) open(options Options) (err error) {
-	if s.stored, err = readResult(s.name); err != nil {
+func (s *side) open(ctx context.Context, options Options) (err error) {
+	if s.stored, err = source.Interruptible(ctx, func() (*result.Result, error) { return readResult(s.name) }); err != nil {
 		return err
 	}
 	if s.stored != nil {
@@ -123,7 +123,7 @@ func (s *side) open(options Options) (err error) {
 			*dir = filepath.Join(*dir, s.role)
 		}
 	}
-	s.series, err = newSeries(s.name, options)
+	s.series, err = newSeries(ctx, s.name, options)
 	return err
 }
 

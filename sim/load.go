@@ -20,9 +20,9 @@ import (
 // Validate reports every mistake in a scenario without running its workloads. It starts a
 // control plane if the scenario has anything that only an API server can judge.
 func Validate(ctx context.Context, name string, options Options) error {
-	s, _, err := load(name, options)
+	s, _, err := load(ctx, name, options)
 	if err == nil && s.Plan != nil {
-		err = checkPlan(name, options)
+		err = checkPlan(ctx, name, options)
 	}
 	if err != nil || !needsServer(s) {
 		return err
@@ -49,8 +49,8 @@ func needsServer(s *scenario.Scenario) bool {
 }
 
 // load reads a file or, if there is none of that name, a built-in scenario.
-func load(name string, options Options) (*scenario.Scenario, *expect.Suite, error) {
-	s, err := read(name, scenario.Options{Set: options.Set, Seed: options.Seed, CheckExpectation: expect.Check})
+func load(ctx context.Context, name string, options Options) (*scenario.Scenario, *expect.Suite, error) {
+	s, err := read(ctx, name, scenario.Options{Set: options.Set, Seed: options.Seed, CheckExpectation: expect.Check})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -58,7 +58,11 @@ func load(name string, options Options) (*scenario.Scenario, *expect.Suite, erro
 	return s, suite, err
 }
 
-func read(name string, options scenario.Options) (*scenario.Scenario, error) {
+func read(ctx context.Context, name string, options scenario.Options) (*scenario.Scenario, error) {
+	return source.Interruptible(ctx, func() (*scenario.Scenario, error) { return find(name, options) })
+}
+
+func find(name string, options scenario.Options) (*scenario.Scenario, error) {
 	info, err := os.Stat(name)
 	// A folder does not hide a built-in scenario, as it would after `run quickstart --out quickstart`.
 	if err == nil && !info.IsDir() {

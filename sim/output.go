@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"strings"
 
 	"github.com/fleetsim/fleetsim/sim/internal/report"
 	"github.com/fleetsim/fleetsim/sim/internal/source"
@@ -18,6 +19,8 @@ const (
 	summaryFile     = "summary.md"
 	comparisonFile  = "comparison.json"
 	benchmarksFile  = "benchmarks.txt"
+	checkFile       = "check.json"
+	sarifFile       = "check.sarif"
 	cpuProfileFile  = "cpu.pprof"
 	heapProfileFile = "heap.pprof"
 )
@@ -44,6 +47,16 @@ func prepare(problems *source.Problems, flag, given, dir string, names ...string
 	if err := report.Prepare(dir, names...); err != nil {
 		problems.Add(source.Position{File: flag}, fmt.Sprintf("cannot write to %s: %v", report.Plain(given), err), "choose a place that you can write to")
 	}
+}
+
+// namingDestinations rewords a worker's failure to write a draft, whose name would mean nothing to the user.
+func namingDestinations(err error, drafts report.Drafts) error {
+	for destination, draft := range drafts {
+		if _, reason, failed := strings.Cut(err.Error(), draft+": "); failed {
+			return fmt.Errorf("writing %s: %s", destination, reason)
+		}
+	}
+	return err
 }
 
 func (s *series) publish() error {

@@ -14,6 +14,7 @@ import (
 	"github.com/fleetsim/fleetsim/sim/internal/capacity"
 	"github.com/fleetsim/fleetsim/sim/internal/event"
 	"github.com/fleetsim/fleetsim/sim/internal/expect"
+	"github.com/fleetsim/fleetsim/sim/internal/footprint"
 	"github.com/fleetsim/fleetsim/sim/internal/report"
 	"github.com/fleetsim/fleetsim/sim/internal/scenario"
 	"github.com/fleetsim/fleetsim/sim/internal/source"
@@ -33,7 +34,7 @@ type PlanOptions struct {
 	// Out is a folder for result.json, the reports and the saved probes. Without it, probes
 	// are kept in the user's cache folder until the plan is done.
 	Out string
-	// Jobs is how many runs go on at once. Zero means one for each core.
+	// Jobs is how many runs go on at once. Zero means one for each core. Fewer do while memory is short.
 	Jobs int
 	// Shard of Shards is the part of the alternatives and seeds to search. Shards 0 and Shards are the same one.
 	Shard, Shards int
@@ -52,7 +53,7 @@ func Plan(ctx context.Context, name string, options PlanOptions) (*result.Plan, 
 	if err := options.check(); err != nil {
 		return nil, err
 	}
-	alternatives, err := loadAlternatives(name, options.Set, options.Seed)
+	alternatives, err := loadAlternatives(ctx, name, options.Set, options.Seed)
 	if err != nil {
 		return nil, err
 	}
@@ -68,13 +69,18 @@ func Plan(ctx context.Context, name string, options PlanOptions) (*result.Plan, 
 	if err != nil {
 		return nil, err
 	}
-	config := capacity.Config{Runner: options.probe, Jobs: options.Jobs, Progress: options.Progress}
+	config := capacity.Config{Jobs: options.Jobs, Progress: options.Progress}
 	if config.Jobs == 0 {
 		config.Jobs = runtime.GOMAXPROCS(0)
 	}
 	if config.Progress == nil {
 		config.Progress = io.Discard
 	}
+	memory, err := shareMemory(alternatives, config.Jobs, config.Progress)
+	if err != nil {
+		return nil, err
+	}
+	config.Runner = prober{memory, options.Log}.probe
 	if config.Store, err = options.openStore(planner.Name(), config.Progress); err != nil {
 		return nil, err
 	}
@@ -113,11 +119,11 @@ func (o PlanOptions) check() error {
 }
 
 // loadAlternatives reads the scenario once for each alternative, or just once if it names none.
-func loadAlternatives(name string, set []string, seed *int64) ([]*scenario.Scenario, error) {
+func loadAlternatives(ctx context.Context, name string, set []string, seed *int64) ([]*scenario.Scenario, error) {
 	var all []*scenario.Scenario
 	var problems source.Problems
 	for i, count := 0, 1; i < count; i++ {
-		s, err := read(name, scenario.Options{Set: set, Seed: seed, CheckExpectation: expect.Check, Alternative: &i})
+		s, err := read(ctx, name, scenario.Options{Set: set, Seed: seed, CheckExpectation: expect.Check, Alternative: &i})
 		if err == nil && s.Plan == nil {
 			problems.Add(source.Position{File: name, Line: 1}, "the scenario has no plan", "say which pools to size, as in plan: {vary: {POOL: {min: 1, max: 100}}}")
 		} else if err == nil {
@@ -133,8 +139,8 @@ func loadAlternatives(name string, set []string, seed *int64) ([]*scenario.Scena
 }
 
 // checkPlan finds the mistakes that only reading the scenario for a plan brings out.
-func checkPlan(name string, options Options) error {
-	alternatives, err := loadAlternatives(name, options.Set, options.Seed)
+func checkPlan(ctx context.Context, name string, options Options) error {
+	alternatives, err := loadAlternatives(ctx, name, options.Set, options.Seed)
 	if err == nil {
 		_, err = capacity.NewPlanner(alternatives, []int64{alternatives[0].Seed}, capacity.Shard{}, "")
 	}
@@ -197,14 +203,25 @@ type hopeless string
 
 func (h hopeless) Error() string { return string(h) }
 
+// prober makes a plan's runs.
+type prober struct {
+	memory *footprint.Shared
+	log    io.Writer
+}
+
 // probe is the plan's capacity.Runner.
-func (o PlanOptions) probe(ctx context.Context, s *scenario.Scenario, watch *capacity.Watch) (*capacity.Outcome, error) {
+func (p prober) probe(ctx context.Context, s *scenario.Scenario, watch *capacity.Watch) (*capacity.Outcome, error) {
 	suite, err := expect.NewSuite(s)
 	if err != nil {
 		return nil, err
 	}
+	bytes, err := p.memory.Take(ctx, footprint.Of(s))
+	if err != nil {
+		return nil, err
+	}
+	defer p.memory.GiveBack(bytes)
 	// A cancelled probe is of no use, so its worker need not explain its backlog.
-	runs := &series{scenario: s, suite: suite, options: Options{Log: o.Log, Abort: ctx.Done()}}
+	runs := &series{scenario: s, suite: suite, memoryBytes: bytes, options: Options{Log: p.log, Abort: ctx.Done()}}
 	if watch != nil {
 		runs.review = func(r event.Record, scorecard *expect.Scorecard) error {
 			why := watch.Hopeless(r)

@@ -23,11 +23,11 @@ const maxRepeat = 1000
 
 // Run replays a scenario file, or a built-in scenario by name.
 //
-// A failed expectation is not an error: see Result.Passed. Nor is cancelling ctx, which gives a
-// Result marked Partial. If only the output files could not be written, or another control plane
-// could not be cleaned up, Run returns both the result and an error.
+// A failed expectation is not an error: see Result.Passed. Nor is cancelling ctx once the scenario has been
+// read, which gives a Result marked Partial. If only the output files could not be written, or another
+// control plane could not be cleaned up, Run returns both the result and an error.
 func Run(ctx context.Context, name string, options Options) (*result.Result, error) {
-	s, err := newSeries(name, options)
+	s, err := newSeries(ctx, name, options)
 	if err != nil {
 		return nil, err
 	}
@@ -53,6 +53,8 @@ type series struct {
 	finished []result.Run
 	// shown is the run that the reports describe: one that was interrupted, else the first that failed, else the first.
 	shown *run
+	// memoryBytes is a run's share of a machine that has several going, or zero.
+	memoryBytes int64
 	// review, if set, sees each record once it has been judged. An error ends the run.
 	review func(event.Record, *expect.Scorecard) error
 	// These are for another control plane: the way in, the current run's label, and a failure to clean up.
@@ -71,17 +73,22 @@ type run struct {
 }
 
 // newSeries finds every mistake that can be found without a worker.
-func newSeries(name string, options Options) (*series, error) {
+func newSeries(ctx context.Context, name string, options Options) (*series, error) {
 	if options.Repeat < 0 || options.Repeat > maxRepeat {
 		return nil, badInput("--repeat", fmt.Sprintf("a scenario cannot run %d times", options.Repeat), fmt.Sprintf("give a number from 1 to %d", maxRepeat))
 	}
-	s, suite, err := load(name, options)
+	s, suite, err := load(ctx, name, options)
 	if err != nil {
 		return nil, err
 	}
 	kubeconfig, err := options.Against.open(s, options.Repeat)
 	if err != nil {
 		return nil, err
+	}
+	if options.Against == nil {
+		if err := fitMemory(s, options.Progress); err != nil {
+			return nil, err
+		}
 	}
 	if err := prepareOutputs(options); err != nil {
 		return nil, err
@@ -168,7 +175,7 @@ func (s *series) replay(ctx context.Context, label string, into *run) error {
 	}
 	// A worker killed for not stopping still leaves the log so far.
 	if err != nil && !errors.Is(err, ctx.Err()) {
-		return err
+		return namingDestinations(err, drafts)
 	}
 	into.result = fold.Final()
 	scorecard.Conclude(into.result)
@@ -184,6 +191,7 @@ func (s *series) job(drafts report.Drafts) (worker.Job, error) {
 		t.DumpPath = drafts.Add(s.options.Dump)
 	}
 	job, err := t.job()
+	job.MemoryBytes = s.memoryBytes
 	if dir := s.options.Profile; dir != "" {
 		job.CPUProfile, job.HeapProfile = drafts.Add(filepath.Join(dir, cpuProfileFile)), drafts.Add(filepath.Join(dir, heapProfileFile))
 	}

@@ -44,7 +44,7 @@ type Cluster struct {
 // once it is ready. The scenario's workloads and events then play as usual. The cluster runs until
 // Stop is called or ctx is cancelled.
 func Up(ctx context.Context, name string, options UpOptions) (*Cluster, error) {
-	s, err := newServedSeries(name, options)
+	s, err := newServedSeries(ctx, name, options)
 	if err != nil {
 		return nil, err
 	}
@@ -80,16 +80,19 @@ func Up(ctx context.Context, name string, options UpOptions) (*Cluster, error) {
 	}
 }
 
-func newServedSeries(name string, options UpOptions) (*series, error) {
+func newServedSeries(ctx context.Context, name string, options UpOptions) (*series, error) {
 	if options.Repeat != 0 {
 		return nil, badInput("--repeat", "a cluster that is kept up runs once", "leave it out")
 	}
-	s, err := readServed(name, options.Options)
+	s, err := readServed(ctx, name, options.Options)
 	if err != nil {
 		return nil, err
 	}
 	suite, err := expect.NewSuite(s)
 	if err != nil {
+		return nil, err
+	}
+	if err := fitMemory(s, options.Progress); err != nil {
 		return nil, err
 	}
 	if err := prepareOutputs(options.Options); err != nil {
@@ -99,13 +102,13 @@ func newServedSeries(name string, options UpOptions) (*series, error) {
 }
 
 // readServed puts the scenario on the real clock, and notes what that changes.
-func readServed(name string, options Options) (*scenario.Scenario, error) {
+func readServed(ctx context.Context, name string, options Options) (*scenario.Scenario, error) {
 	reading := scenario.Options{Set: options.Set, Seed: options.Seed, CheckExpectation: expect.Check}
 	parse := func() (*scenario.Scenario, error) {
 		if name == "" {
 			return scenario.Parse("up", smallFleet, ".", reading)
 		}
-		return read(name, reading)
+		return read(ctx, name, reading)
 	}
 	s, err := parse()
 	if err == nil && s.Clock == scenario.VirtualClock {

@@ -1,11 +1,8 @@
 package main
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 
@@ -14,13 +11,10 @@ import (
 	"github.com/fleetsim/fleetsim/sim"
 )
 
-// checkFiles are what --out writes.
-var checkFiles = map[string]sim.CheckFormat{"check.json": sim.CheckJSON, "junit.xml": sim.CheckJUnit, "check.sarif": sim.CheckSARIF}
-
 type checkFlags struct {
 	options                sim.CheckOptions
 	gates                  map[string]string
-	format, out            string
+	format                 string
 	asJSON, quiet, verbose bool
 }
 
@@ -50,7 +44,7 @@ and to the pods that workloads would create. It exits 1 if it finds an error.`,
 	flags.BoolVar(&f.options.UpdateGolden, "update-golden", false, "write the diffs to the --golden file")
 	flags.StringVar(&f.format, "format", string(sim.CheckText), "write stdout as `FORMAT`: text, json, junit or sarif")
 	flags.BoolVar(&f.asJSON, "json", false, "the same as --format json")
-	flags.StringVar(&f.out, "out", "", "also write check.json, junit.xml and check.sarif into `DIR`")
+	flags.StringVar(&f.options.Out, "out", "", "also write check.json, junit.xml and check.sarif into `DIR`")
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "leave information out of the text, and keep errors and warnings")
 	flags.BoolVarP(&f.verbose, "verbose", "v", false, "show the logs of Kubernetes and etcd")
 
@@ -60,8 +54,8 @@ and to the pods that workloads would create. It exits 1 if it finds an error.`,
 			return err
 		}
 		r, err := sim.Check(cmd.Context(), args, f.options)
-		if err == nil {
-			err = errors.Join(sim.WriteCheck(cmd.OutOrStdout(), r, format), writeCheckFiles(f.out, r))
+		if r != nil {
+			err = errors.Join(err, sim.WriteCheck(cmd.OutOrStdout(), r, format))
 		}
 		switch {
 		case err != nil:
@@ -105,24 +99,5 @@ func (f *checkFlags) resolve(cmd *cobra.Command) (sim.CheckFormat, error) {
 	if f.verbose {
 		f.options.Log = cmd.ErrOrStderr()
 	}
-	if f.out != "" {
-		if err := os.MkdirAll(f.out, 0o777); err != nil {
-			return "", fmt.Errorf("--out: %w", err)
-		}
-	}
 	return format, nil
-}
-
-func writeCheckFiles(dir string, r *sim.CheckReport) (err error) {
-	if dir == "" {
-		return nil
-	}
-	for name, format := range checkFiles {
-		var text bytes.Buffer
-		if err := sim.WriteCheck(&text, r, format); err != nil {
-			return err
-		}
-		err = errors.Join(err, os.WriteFile(filepath.Join(dir, name), text.Bytes(), 0o666))
-	}
-	return err
 }

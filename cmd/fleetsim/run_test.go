@@ -88,8 +88,9 @@ func TestAnInterruptGivesAPartialResult(t *testing.T) {
 		signal    os.Signal
 		wantNodes int
 	}{
-		"Ctrl-C during the replay":  {"replaying", os.Interrupt, 1},
-		"SIGTERM during the set-up": {"starting", syscall.SIGTERM, 0},
+		"Ctrl-C during the replay":          {"replaying", os.Interrupt, 1},
+		"Ctrl-C while the fleet is created": {"creating the fleet", os.Interrupt, 0},
+		"SIGTERM during the set-up":         {"starting", syscall.SIGTERM, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()

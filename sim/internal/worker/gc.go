@@ -5,6 +5,8 @@ import (
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+
+	"github.com/fleetsim/fleetsim/sim/internal/machine"
 )
 
 // gcShortcut is the tuning's name among a result's shortcuts.
@@ -24,12 +26,36 @@ func gcPercent(liveBytes uint64) int {
 	return int(min(max(100*headroom/max(liveBytes, 1), minGCPercent), maxGCPercent))
 }
 
+// outsideHeapBytes is the program's code and the parent process, which Go's limit does not count.
+const outsideHeapBytes = 160 << 20
+
+// heapLimit leaves a tenth for the collector to overshoot by. It is never too low to boot in.
+func heapLimit(memoryBytes int64) int64 {
+	return max((memoryBytes-outsideHeapBytes)/10*9, outsideHeapBytes)
+}
+
+// limitMemory makes the room for garbage yield before memory runs out. It returns the bytes that
+// the worker may use, or zero if that is not known.
+func limitMemory(memoryBytes int64) (int64, error) {
+	if memoryBytes == 0 {
+		memory, err := machine.ReadMemory()
+		if memory.Total == 0 {
+			return 0, err
+		}
+		memoryBytes = memory.Free
+	}
+	if os.Getenv("GOMEMLIMIT") == "" {
+		debug.SetMemoryLimit(heapLimit(memoryBytes))
+	}
+	return memoryBytes, nil
+}
+
 // tuneGC sets GOGC anew after each collection, and reports false if the user has tuned the collector.
-func tuneGC() bool {
+func tuneGC(memoryBytes int64) bool {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return false
 	}
-	adviseHugePages()
+	adviseHugePages(memoryBytes)
 	retune(struct{}{})
 	return true
 }

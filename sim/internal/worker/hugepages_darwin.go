@@ -1,4 +1,4 @@
 package worker
 
 // adviseHugePages has nothing to ask of macOS, which has no transparent huge pages.
-func adviseHugePages() {}
+func adviseHugePages(int64) {}

@@ -10,9 +10,8 @@ const hugeHeapBytes = 2 << 30
 
 // adviseHugePages asks for huge pages under the heap that the run will grow into. Many kernels give
 // them only on request, Go makes none, and API objects cost much time in page faults and TLB misses.
-func adviseHugePages() {
-	var machine syscall.Sysinfo_t
-	if syscall.Sysinfo(&machine) != nil || float64(machine.Totalram)*float64(machine.Unit) < 2*hugeHeapBytes {
+func adviseHugePages(memoryBytes int64) {
+	if memoryBytes < 2*hugeHeapBytes {
 		return
 	}
 	// It is only advice, so a failure changes nothing.

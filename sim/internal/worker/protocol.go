@@ -28,6 +28,8 @@ type Job struct {
 	Task json.RawMessage
 	// TuneGC trades memory for speed while the heap is small.
 	TuneGC bool
+	// MemoryBytes is what the worker may use. Zero means all that is free when it starts.
+	MemoryBytes int64
 	// CPUProfile and HeapProfile are files to write, if set.
 	CPUProfile, HeapProfile string
 

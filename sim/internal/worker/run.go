@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"strings"
 	"syscall"
 	"time"
 
@@ -172,9 +173,15 @@ func death(state *os.ProcessState, exitErr error, logs *logTail) error {
 	if state == nil {
 		return fmt.Errorf("waiting for the worker: %w", exitErr)
 	}
+	// etcd panics when it cannot write, and its stack would hide the cause.
+	for _, full := range []syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EFBIG} {
+		if strings.Contains(logs.String(), full.Error()) {
+			return fmt.Errorf("the cluster cannot store its data in %s: %w; free some space there, or set TMPDIR to another folder", os.TempDir(), full)
+		}
+	}
 	how := fmt.Sprintf("the worker process ended unexpectedly (%s)", state)
 	if status, ok := state.Sys().(syscall.WaitStatus); ok && status.Signaled() && status.Signal() == syscall.SIGKILL {
-		how = "the worker process was killed; if nobody did that, the machine ran out of memory: try a smaller fleet, or set GOMEMLIMIT"
+		how = "the worker process was killed; if nobody did that, the machine ran out of memory: try a smaller fleet, or fewer pods at once"
 	}
 	if tail := logs.String(); tail != "" {
 		how += "\nits last log lines (--verbose shows all):\n" + tail

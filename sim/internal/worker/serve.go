@@ -97,14 +97,18 @@ func work(ctx context.Context, line []byte, dir string, handle Handler, out *out
 		return fmt.Errorf("reading the worker's job: %w", err)
 	}
 	logger := routeLogs(job.Verbose)
-	tuned := job.TuneGC && tuneGC()
+	memoryBytes, err := limitMemory(job.MemoryBytes)
+	if err != nil {
+		return err
+	}
+	tuned := job.TuneGC && tuneGC(memoryBytes)
 	var cpu, heap bytes.Buffer
 	if job.CPUProfile != "" {
 		if err := pprof.StartCPUProfile(&cpu); err != nil {
 			return err
 		}
 	}
-	err := handle(ctx, Assignment{job.Task, dir, logger, job.Launched}, func(r event.Record) {
+	err = handle(ctx, Assignment{job.Task, dir, logger, job.Launched}, func(r event.Record) {
 		if r.Started != nil && tuned {
 			started := *r.Started
 			started.Shortcuts = append(slices.Clone(started.Shortcuts), gcShortcut)

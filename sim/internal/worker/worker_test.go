@@ -8,6 +8,7 @@ import (
 	"log"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"strconv"
 	"sync"
 	"syscall"
@@ -18,6 +19,7 @@ import (
 	"k8s.io/klog/v2"
 
 	"github.com/fleetsim/fleetsim/sim/internal/event"
+	"github.com/fleetsim/fleetsim/sim/internal/machine"
 	"github.com/fleetsim/fleetsim/sim/internal/source"
 )
 
@@ -45,6 +47,8 @@ func act(ctx context.Context, a Assignment, sink event.Sink) error {
 		klog.Info("from klog")
 		klog.InfoS("structured")
 		log.Print("from log")
+	case "limit":
+		return errors.New(strconv.FormatInt(debug.SetMemoryLimit(-1)>>20, 10) + " MiB")
 	case "refuse":
 		return mistake
 	case "fail":
@@ -139,6 +143,18 @@ func TestGCTuningIsNamedAndYieldsToTheUser(t *testing.T) {
 		assert.Equal(t, want, records[0].Started.Shortcuts)
 	}
 	assert.Equal(t, []int{400, 200, 150, 75, 60}, []int{gcPercent(0), gcPercent(512 << 20), gcPercent(1 << 30), gcPercent(4 << 30), gcPercent(8 << 30)})
+}
+
+func TestTheRoomForGarbageYieldsToTheMemoryThatThereIs(t *testing.T) {
+	t.Setenv("GOMEMLIMIT", "")
+	t.Setenv(machine.MemoryVariable, "1160Mi")
+	_, err := play(t, "limit", Job{TuneGC: true}, Observer{}, false)
+	require.EqualError(t, err, "900 MiB")
+	_, err = play(t, "limit", Job{MemoryBytes: 660 << 20}, Observer{}, false)
+	require.EqualError(t, err, "450 MiB", "a share of the machine")
+	t.Setenv("GOMEMLIMIT", "3GiB")
+	_, err = play(t, "limit", Job{TuneGC: true}, Observer{}, false)
+	require.EqualError(t, err, "3072 MiB", "the user's own limit")
 }
 
 func TestAProgramThatNeverServesStartsNoWorker(t *testing.T) {
