@@ -12,7 +12,7 @@ import (
 	"github.com/fleetsim/fleetsim/sim/result"
 )
 
-const stored = "../../fixtures/results/v1.json"
+const stored = "../../fixtures/stored/v1/baseline.json"
 
 func TestCompareStoredResults(t *testing.T) {
 	assert.Contains(t, start(t, "compare", stored, stored).exits(exitPassed).stdout.String(), "PASSED")

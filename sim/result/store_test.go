@@ -1,7 +1,10 @@
 package result
 
 import (
+	"bytes"
+	"encoding/json"
 	"fmt"
+	"io"
 	"os"
 	"reflect"
 	"regexp"
@@ -13,7 +16,7 @@ import (
 )
 
 func stored(t testing.TB, version int) string {
-	data, err := os.ReadFile(fmt.Sprintf("../../fixtures/results/v%d.json", version))
+	data, err := os.ReadFile(fmt.Sprintf("../../fixtures/stored/v%d/baseline.json", version))
 	require.NoError(t, err)
 	return string(data)
 }
@@ -31,6 +34,48 @@ func TestEveryReleasedVersionOpens(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, r, reread)
 	}
+}
+
+// leaves flattens a JSON document to the text of its values, by path.
+func leaves(t *testing.T, path string, document []byte, into map[string]string) map[string]string {
+	var object map[string]json.RawMessage
+	var list []json.RawMessage
+	require.True(t, json.Valid(document))
+	switch {
+	case json.Unmarshal(document, &object) == nil && len(object) > 0:
+		for key, value := range object {
+			leaves(t, path+"."+key, value, into)
+		}
+	case json.Unmarshal(document, &list) == nil && len(list) > 0:
+		for i, value := range list {
+			leaves(t, fmt.Sprintf("%s[%d]", path, i), value, into)
+		}
+	default:
+		into[path] = string(document)
+	}
+	return into
+}
+
+func assertOpensWhole[T interface{ WriteJSON(io.Writer) error }](t *testing.T, parse func([]byte) (T, error), name string) {
+	for version := 1; version <= SchemaVersion; version++ {
+		data, err := os.ReadFile(fmt.Sprintf("../../fixtures/stored/v%d/%s", version, name))
+		require.NoError(t, err)
+		opened, err := parse(data)
+		require.NoError(t, err, name)
+		var again bytes.Buffer
+		require.NoError(t, opened.WriteJSON(&again))
+		kept := leaves(t, "", again.Bytes(), map[string]string{})
+		for path, value := range leaves(t, "", data, map[string]string{}) {
+			assert.Equal(t, value, kept[path], "%s%s", name, path)
+		}
+	}
+}
+
+func TestOpeningLosesNoStoredValue(t *testing.T) {
+	assertOpensWhole(t, Parse, "baseline.json")
+	assertOpensWhole(t, Parse, "run/result.json")
+	assertOpensWhole(t, ParsePlan, "plan/result.json")
+	assertOpensWhole(t, ParseComparison, "comparison/comparison.json")
 }
 
 func TestParseRefuses(t *testing.T) {
