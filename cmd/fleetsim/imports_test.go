@@ -28,7 +28,7 @@ func TestImportsFlowOneWay(t *testing.T) {
 		{"the scheduler stands alone", []string{"scheduler"}, []string{"sim", "apiserver", "nodes"}},
 		{"the nodes stand alone", []string{"nodes"}, []string{"sim", "apiserver", "scheduler"}},
 		{"pure packages link no Kubernetes server code", []string{
-			"nodes/gpu", "sim/result", "sim/internal/source", "sim/internal/manifest", "sim/internal/scenario", "sim/internal/trace",
+			"nodes/gpu", "nodes/host", "sim/result", "sim/verdict", "sim/internal/source", "sim/internal/manifest", "sim/internal/scenario", "sim/internal/trace",
 			"sim/internal/timeline", "sim/internal/event", "sim/internal/audit", "sim/internal/explain", "sim/internal/metrics",
 			"sim/internal/expect", "sim/internal/compare", "sim/internal/report", "sim/internal/settle",
 		}, []string{"k8s.io/kubernetes"}},
