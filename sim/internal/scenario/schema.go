@@ -165,11 +165,13 @@ func constrain[Form any](g *generator, rules ...*schema) {
 
 // written is text that matches the pattern, or a value of one of the other types.
 func written(pattern, wanted string, others ...string) *schema {
-	return &schema{
-		Types: append(others, "string"), Pattern: "^(" + pattern + ")$",
-		// Editors show this in place of the pattern.
-		Extra: map[string]any{"patternErrorMessage": "Write " + wanted + "."},
-	}
+	return explained(&schema{Types: append(others, "string"), Pattern: "^(" + pattern + ")$"}, "Write "+wanted+".")
+}
+
+// explained gives editors a message to show in place of the pattern or rule that failed.
+func explained(s *schema, message string) *schema {
+	s.Extra = map[string]any{"errorMessage": message}
+	return s
 }
 
 // words has an enum for completion, and a pattern for other letter cases.
@@ -232,8 +234,8 @@ func exactlyOne(keys ...string) *schema {
 	for _, key := range keys {
 		one.OneOf = append(one.OneOf, given(key))
 	}
-	// Every branch would hold for null.
-	return &schema{If: &schema{Type: "object"}, Then: one}
+	// Editors would blame a failed oneOf on its first branch, so the failure is moved to a type that no mapping has.
+	return &schema{If: one, Else: explained(&schema{Type: "null"}, "Give exactly one of "+strings.Join(keys, ", ")+".")}
 }
 
 // allowNulls lets each optional key be null, which the reader takes for absent.
