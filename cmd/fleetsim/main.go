@@ -65,6 +65,7 @@ fits; 2 bad input or usage; 3 the simulator itself failed; 130 interrupted.`,
 	root.AddCommand(newPlanCommand(), newReportCommand())
 	root.AddCommand(newCheckCommand(abort), newPoliciesCommand())
 	root.AddCommand(newImportCommand())
+	addCompletionCommand(root)
 	return root
 }
 
