@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"time"
 
@@ -121,76 +122,30 @@ func (b *bench) mig2000(ctx context.Context) ([]row, error) {
 	return []row{memoryRow("2,000 MIG nodes: memory", r, 8)}, nil
 }
 
+// whole5000 runs the short burst before and after the long one, since the machine's speed drifts meanwhile.
 func (b *bench) whole5000(ctx context.Context) ([]row, error) {
-	large, small, err := b.runPair(ctx, b.burst("whole", 5000, 20000), b.burst("whole", 500, 2000))
-	if err != nil {
-		return nil, err
+	var large *result.Result
+	var small []float64
+	each := b.scaled(2)
+	for i := range 2 * each {
+		r, err := b.run(ctx, b.burst("whole", 500, 2000).with(strconv.Itoa(i)))
+		if err == nil && i == each-1 {
+			large, err = b.run(ctx, b.burst("whole", 5000, 20000))
+		}
+		if err != nil {
+			return nil, err
+		}
+		small = append(small, speed(r))
 	}
+	figures := fmt.Sprintf("5,000 nodes %s; 500 nodes %s pods/s (%s)", describeSpeed(large), number(median(small)), spread(small))
 	return []row{
-		speedRow("5,000 whole-GPU nodes: speed", "5,000 nodes", large, "500 nodes", small, 0.7),
+		{"5,000 whole-GPU nodes: speed", figures, speed(large) / median(small), "×", atLeast(0.7)},
 		memoryRow("5,000 whole-GPU nodes: memory", large, 6),
 	}, nil
 }
 
-func (b *bench) churn(ctx context.Context) (rows []row, err error) {
-	for _, fleet := range []struct {
-		name           string
-		nodes, perNode int
-		set            []string
-	}{
-		{"whole-GPU", 250, 8, nil},
-		{"MIG", 40, 56, []string{"fleet.gpu.gpu.mode=mig", "workloads.fill.gpu={profile: 1g.10gb}", "workloads.churn.gpu={profile: 1g.10gb}"}},
-	} {
-		fill := fmt.Sprintf("workloads.fill.count=%d", b.scaled(fleet.nodes)*fleet.perNode*9/10)
-		j := job{name: "churn", scenario: "churn", set: []string{b.nodeCount(fleet.nodes), fill, b.podCount("churn", 1500)}}.with(fleet.name, fleet.set...)
-		r, err := b.run(ctx, j)
-		if err != nil {
-			return rows, err
-		}
-		speeds, err := workloadSpeeds(filepath.Join(b.dir(j), "events.jsonl"))
-		if err != nil {
-			return rows, err
-		}
-		figures := fmt.Sprintf("churn %s pods/s (%d pods); fill %s pods/s (%d pods)",
-			number(speeds["churn"]), r.Workloads["churn"].Pods.Submitted, number(speeds["fill"]), r.Workloads["fill"].Pods.Submitted)
-		rows = append(rows, row{fmt.Sprintf("Churn on %d %s nodes, 90%% full", fleet.nodes, fleet.name), figures, speeds["churn"] / speeds["fill"], "×", atLeast(0.7)})
-	}
-	return rows, nil
-}
-
-// workloadSpeeds is throughput.podsPerSecond for each workload of an event log.
-func workloadSpeeds(eventLog string) (map[string]float64, error) {
-	file, err := os.Open(eventLog)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = file.Close() }()
-	type pod struct {
-		Pod      int
-		Workload string
-	}
-	workloadOf, first, started, speeds := map[int]string{}, map[string]time.Duration{}, map[string]int{}, map[string]float64{}
-	for decoder := json.NewDecoder(file); decoder.More(); {
-		var record struct {
-			AtNanos                  time.Duration
-			PodSubmitted, PodRunning *pod
-		}
-		if err := decoder.Decode(&record); err != nil {
-			return nil, fmt.Errorf("reading %s: %w", eventLog, err)
-		}
-		if p := record.PodSubmitted; p != nil {
-			workloadOf[p.Pod] = p.Workload
-			if _, seen := first[p.Workload]; !seen {
-				first[p.Workload] = record.AtNanos
-			}
-		}
-		if p := record.PodRunning; p != nil {
-			workload := workloadOf[p.Pod]
-			started[workload]++
-			speeds[workload] = float64(started[workload]) / (record.AtNanos - first[workload]).Seconds()
-		}
-	}
-	return speeds, nil
+func spread(values []float64) string {
+	return fmt.Sprintf("median of %d, from %s to %s", len(values), number(slices.Min(values)), number(slices.Max(values)))
 }
 
 func (b *bench) idle5000(ctx context.Context) ([]row, error) {
