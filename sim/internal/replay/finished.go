@@ -43,6 +43,7 @@ func (r *run) collectFinished(ctx context.Context) (acted bool, err error) {
 	f.mu.Unlock()
 	lister := r.cluster.Informers.Core().V1().Pods().Lister()
 	for _, name := range excess {
+		r.restarts.take(name)
 		// The name may have passed to a new pod since.
 		if pod, err := lister.Pods(name.Namespace).Get(name.Name); err == nil && podapi.IsPodTerminal(pod) {
 			err := r.cluster.Admin.CoreV1().Pods(name.Namespace).Delete(ctx, name.Name, *metav1.NewPreconditionDeleteOptions(string(pod.UID)))
