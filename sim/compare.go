@@ -135,7 +135,7 @@ func readResult(path string) (*result.Result, error) {
 		return nil, nil
 	case err == nil && info.IsDir():
 		path = filepath.Join(path, resultFile)
-	case err != nil && filepath.Ext(path) != ".json":
+	case err != nil && filepath.Ext(path) != ".json", filepath.Ext(path) == ".yaml":
 		return nil, nil //nolint:nilerr // The scenario's loader reports it.
 	}
 	data, err := source.ReadFile(nil, path)

@@ -116,7 +116,7 @@ func (in *input) file(path string, underTest bool) {
 		return
 	}
 	in.read[identity(path)] = true
-	data, err := source.ReadUpTo(nil, path, source.MaxDocumentSize)
+	data, err := source.ReadDocuments(nil, path)
 	if problem, ok := errors.AsType[source.Problem](err); ok && strings.HasSuffix(problem.Cause, "does not exist") {
 		problem.Fix = "check the path"
 		err = problem

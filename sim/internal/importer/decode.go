@@ -93,6 +93,11 @@ func (c *cluster) add(p piece, h header) error {
 	}
 	o, unknown, err := kinds[i].decode(p.json, given.Version)
 	if err != nil {
+		if goType, known := scheme.Scheme.AllKnownTypes()[given]; known {
+			if wrong := p.wrongTypes(h.Kind+" "+h.id(), goType); len(wrong) > 0 {
+				return wrong
+			}
+		}
 		return problem(p.Position, fmt.Sprintf("cannot read the %s %s: %v", h.Kind, h.id(), err), dumpAgain)
 	}
 	if len(unknown) > 0 && h.Kind == "DeviceTaintRule" {

@@ -124,7 +124,7 @@ func (r *reader) list(p piece, list header, itemKind string) error {
 	items := r.untyped
 	r.untyped = nil
 	for _, item := range list.Items {
-		items = append(items, piece{p.Position, item})
+		items = append(items, piece{Position: p.Position, json: item})
 	}
 	for _, item := range items {
 		h, err := headerOf(item)

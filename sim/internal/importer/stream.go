@@ -4,8 +4,10 @@ import (
 	"bufio"
 	"errors"
 	"io"
+	"reflect"
 	"regexp"
 
+	"github.com/fleetsim/fleetsim/sim/internal/manifest"
 	"github.com/fleetsim/fleetsim/sim/internal/source"
 )
 
@@ -15,6 +17,24 @@ const dumpAgain = "make the dump again with kubectl get -o json or -o yaml, and 
 type piece struct {
 	source.Position
 	json []byte
+	// written is the object as YAML had it, with the file's own lines. For JSON it is nil, and json has the line breaks.
+	written *source.Value
+}
+
+// wrongTypes places the fields that keep a piece from being decoded into the Go type.
+func (p piece) wrongTypes(owner string, goType reflect.Type) source.Problems {
+	if p.written != nil {
+		return manifest.WrongTypes(p.written, owner, goType)
+	}
+	documents, _ := source.Documents(p.File, p.json)
+	if len(documents) != 1 {
+		return nil
+	}
+	problems := manifest.WrongTypes(documents[0], owner, goType)
+	for i := range problems {
+		problems[i].Line += p.Line - 1
+	}
+	return problems
 }
 
 // sink takes the pieces of a stream. A List comes as its items and then as a document without them,

@@ -1,6 +1,7 @@
 package importer
 
 import (
+	"bufio"
 	"bytes"
 	"encoding/json"
 	"errors"
@@ -51,14 +52,14 @@ func (s *jsonStream) run() error {
 			at := s.position()
 			// JSON objects with --- or comments between them are YAML.
 			if rest := bytes.TrimSpace(s.ahead.Bytes()); bytes.HasPrefix(rest, []byte("--")) || bytes.HasPrefix(rest, []byte("#")) {
-				return (&yamlStream{name: at.File, to: s.to}).run(io.MultiReader(&s.ahead, s.text), at.Line)
+				return (&yamlStream{name: at.File, to: s.to}).run(bufio.NewReader(io.MultiReader(&s.ahead, s.text)), at.Line)
 			}
 			return s.invalid(err)
 		case opening == json.Delim('{'):
 			err = s.object()
 		case opening == json.Delim('['):
 			if err = s.items(); err == nil {
-				err = s.to.document(piece{s.position(), []byte(bareList)}, true)
+				err = s.to.document(piece{Position: s.position(), json: []byte(bareList)}, true)
 			}
 		default:
 			err = problem(s.position(), "this is not a Kubernetes object", dumpAgain)
@@ -109,7 +110,7 @@ func (s *jsonStream) object() error {
 	if err != nil {
 		return err
 	}
-	return s.to.document(piece{at, rest}, hadItems)
+	return s.to.document(piece{Position: at, json: rest}, hadItems)
 }
 
 func (s *jsonStream) items() error {
@@ -120,7 +121,7 @@ func (s *jsonStream) items() error {
 		}
 		at := s.position()
 		at.Line -= bytes.Count(item, []byte("\n"))
-		if err := s.to.item(piece{at, item}); err != nil {
+		if err := s.to.item(piece{Position: at, json: item}); err != nil {
 			return err
 		}
 	}

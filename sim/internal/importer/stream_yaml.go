@@ -50,11 +50,14 @@ func (l *lines) placeMention(mention string) string {
 	return "on line " + strconv.Itoa(at.Line)
 }
 
-func (l *lines) piece(v *source.Value) piece {
-	at := v.Position
-	l.place(&at)
-	return piece{at, v.JSON()}
+func (l *lines) placeAll(v *source.Value) {
+	l.place(&v.Position)
+	for _, item := range v.Items {
+		l.placeAll(item)
+	}
 }
+
+func pieceOf(v *source.Value) piece { return piece{v.Position, v.JSON(), v} }
 
 func (l *lines) empty() { l.text, l.numbers = l.text[:0], l.numbers[:0] }
 
@@ -64,28 +67,26 @@ var (
 	itemsKey     = regexp.MustCompile(`^items:\s*(#.*)?$`)
 )
 
-func (s *yamlStream) run(r io.Reader, number int) error {
-	scanner := bufio.NewScanner(r)
-	scanner.Buffer(nil, source.MaxDocumentSize)
-	for ; scanner.Scan(); number++ {
-		if err := s.line(scanner.Bytes(), number); err != nil {
-			return err
+func (s *yamlStream) run(r *bufio.Reader, number int) error {
+	// bufio.Scanner would search a long line from its start after every read.
+	for line := []byte(nil); ; {
+		part, more, err := r.ReadLine()
+		if errors.Is(err, io.EOF) && len(line) == 0 {
+			return s.endDocument()
+		} else if err != nil && !errors.Is(err, io.EOF) {
+			return unreadable(s.name, err)
 		}
-		if len(s.rest.text)+len(s.entry.text) > source.MaxDocumentSize {
-			return s.tooLarge(number)
+		if line = append(line, part...); len(s.rest.text)+len(s.entry.text)+len(line) > source.MaxDocumentSize {
+			return problem(source.Position{File: s.name, Line: number},
+				fmt.Sprintf("an object, or a List with anchors or in KYAML, is larger than the limit of %d MiB", source.MaxDocumentSize>>20), dumpAgain)
+		}
+		if !more {
+			if err := s.line(line, number); err != nil {
+				return err
+			}
+			line, number = line[:0], number+1
 		}
 	}
-	if err := scanner.Err(); errors.Is(err, bufio.ErrTooLong) {
-		return s.tooLarge(number)
-	} else if err != nil {
-		return unreadable(s.name, err)
-	}
-	return s.endDocument()
-}
-
-func (s *yamlStream) tooLarge(number int) error {
-	return problem(source.Position{File: s.name, Line: number},
-		fmt.Sprintf("an object, or a List with anchors or in KYAML, is larger than the limit of %d MiB", source.MaxDocumentSize>>20), dumpAgain)
 }
 
 func (s *yamlStream) line(line []byte, number int) error {
@@ -134,7 +135,7 @@ func (s *yamlStream) line(line []byte, number int) error {
 	return err
 }
 
-// parse returns the values of l. Its problems have the file's own line numbers.
+// parse returns the values of l. They and its problems have the file's own line numbers.
 func (s *yamlStream) parse(l *lines) (values []*source.Value, err error) {
 	if len(l.text) == 0 {
 		return nil, nil
@@ -147,6 +148,7 @@ func (s *yamlStream) parse(l *lines) (values []*source.Value, err error) {
 		problems[i].Cause = earlierLine.ReplaceAllStringFunc(problems[i].Cause, l.placeMention)
 	}
 	for _, document := range documents {
+		l.placeAll(document)
 		values = append(values, source.OneOrMore(document)...)
 	}
 	return values, problems.Err()
@@ -162,7 +164,7 @@ func (s *yamlStream) endEntry() error {
 	}
 	items, err := s.parse(&s.entry)
 	for i := 0; err == nil && i < len(items); i++ {
-		err = s.to.item(s.entry.piece(items[i]))
+		err = s.to.item(pieceOf(items[i]))
 	}
 	return err
 }
@@ -176,7 +178,7 @@ func (s *yamlStream) endDocument() error {
 	s.hadItems, s.inItems, s.whole = false, false, false
 	documents, err := s.parse(&s.rest)
 	if err == nil && hadItems && len(documents) == 0 {
-		return s.to.document(piece{source.Position{File: s.name, Line: 1}, []byte("{}")}, true)
+		return s.to.document(piece{Position: source.Position{File: s.name, Line: 1}, json: []byte("{}")}, true)
 	}
 	for i := 0; err == nil && i < len(documents); i++ {
 		err = s.document(documents[i], hadItems)
@@ -188,11 +190,11 @@ func (s *yamlStream) endDocument() error {
 func (s *yamlStream) document(v *source.Value, hadItems bool) error {
 	if items := v.Get("items"); items != nil && items.Kind == source.List && v.Get("metadata").Get("name") == nil {
 		for _, item := range items.Items {
-			if err := s.to.item(s.rest.piece(item)); err != nil {
+			if err := s.to.item(pieceOf(item)); err != nil {
 				return err
 			}
 		}
 		items.Items, hadItems = nil, true
 	}
-	return s.to.document(s.rest.piece(v), hadItems)
+	return s.to.document(pieceOf(v), hadItems)
 }

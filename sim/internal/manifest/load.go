@@ -72,7 +72,7 @@ func (l *Loader) list(path string, at source.Position) (entries []fs.DirEntry, i
 }
 
 func (l *Loader) loadFile(path string, at source.Position) []Object {
-	data, err := source.ReadUpTo(l.Files, path, source.MaxDocumentSize)
+	data, err := source.ReadDocuments(l.Files, path)
 	if err != nil {
 		l.Problems.Merge(at, err)
 		return nil

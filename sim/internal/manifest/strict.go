@@ -38,6 +38,14 @@ func Decode[T any](v *source.Value, owner string, problems *source.Problems) *T 
 type checker struct {
 	owner    string
 	problems *source.Problems
+	// typesOnly lets unknown and missing fields pass.
+	typesOnly bool
+}
+
+// WrongTypes lists the fields of v that cannot be decoded into the Go type.
+func WrongTypes(v *source.Value, owner string, goType reflect.Type) (problems source.Problems) {
+	(&checker{owner: owner, problems: &problems, typesOnly: true}).check(v, goType, "")
+	return problems
 }
 
 func (c *checker) check(v *source.Value, goType reflect.Type, path string) {
@@ -114,10 +122,13 @@ func (c *checker) checkStruct(v *source.Value, goType reflect.Type, path string)
 		itemPath := strings.TrimPrefix(path+"."+item.Key, ".")
 		if fieldType, ok := fields[item.Key]; ok {
 			c.check(item, fieldType, itemPath)
-			continue
+		} else if !c.typesOnly {
+			fix := cmp.Or(inventedFields[goType.Name()+"."+item.Key], fixForField(item.Key, fields))
+			c.problems.Add(item.Position, fmt.Sprintf("unknown field %s in the %s", source.Quote(itemPath), c.owner), fix)
 		}
-		fix := cmp.Or(inventedFields[goType.Name()+"."+item.Key], fixForField(item.Key, fields))
-		c.problems.Add(item.Position, fmt.Sprintf("unknown field %s in the %s", source.Quote(itemPath), c.owner), fix)
+	}
+	if c.typesOnly {
+		return
 	}
 	if required, ok := requiredFields[goType.Name()]; ok && v.Get(required.field) == nil {
 		c.problems.Add(v.Position, fmt.Sprintf("%s.%s of the %s is required", path, required.field, c.owner), required.fix)

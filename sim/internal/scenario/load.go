@@ -20,9 +20,11 @@ const anchorPrefix = "x-"
 // ignoredInput is the kind of the note about a part of a scenario that has no effect.
 const ignoredInput = "ignoredInput"
 
+const sizeFix = "move inline objects to files of their own, and long lists of workloads to a trace"
+
 // Load reads a scenario file and all that it names. Its error is source.Problems, with every mistake.
 func Load(path string, options Options) (*Scenario, error) {
-	data, err := source.ReadFile(options.Files, path)
+	data, err := source.ReadUpTo(options.Files, path, MaxFileSize, sizeFix)
 	if err != nil {
 		var problems source.Problems
 		problems.Merge(source.Position{}, err)
@@ -75,7 +77,7 @@ func (p *parser) document(name string, data []byte) *source.Value {
 	const start = "start with apiVersion: " + apiVersion + " and kind: Scenario; `fleetsim scenarios quickstart` prints an example"
 	top := source.Position{File: name, Line: 1}
 	if len(data) > MaxFileSize {
-		p.Add(top, fmt.Sprintf("the scenario is larger than the limit of %d MiB", MaxFileSize>>20), "move inline objects to files of their own, and long lists of workloads to a trace")
+		p.Add(top, fmt.Sprintf("the scenario is larger than the limit of %d MiB", MaxFileSize>>20), sizeFix)
 		return nil
 	}
 	documents, err := source.Documents(name, data)

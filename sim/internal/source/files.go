@@ -16,6 +16,8 @@ import (
 // MaxFileSize is the largest file that is read, in bytes.
 const MaxFileSize = 256 << 20
 
+const splitFix = "split it into smaller files"
+
 // Files is where named files are found. An embed.FS will do, and nil means the machine's own files.
 type Files = fs.FS
 
@@ -37,16 +39,23 @@ func Open(files Files, path string) (fs.File, fs.FileInfo, error) {
 }
 
 // ReadFile returns the bytes of a file. Its error is a Problem without a position, for the caller to place.
-func ReadFile(files Files, path string) ([]byte, error) { return ReadUpTo(files, path, MaxFileSize) }
+func ReadFile(files Files, path string) ([]byte, error) {
+	return ReadUpTo(files, path, MaxFileSize, splitFix)
+}
 
-// ReadUpTo is ReadFile for a kind of file with a lower limit. A file past it is refused unread.
-func ReadUpTo(files Files, path string, limit int64) ([]byte, error) {
+// ReadDocuments is ReadFile for a file that Documents is to read.
+func ReadDocuments(files Files, path string) ([]byte, error) {
+	return ReadUpTo(files, path, MaxDocumentSize, splitFix)
+}
+
+// ReadUpTo is ReadFile for a kind of file with a lower limit. A file past it is refused unread, with that fix.
+func ReadUpTo(files Files, path string, limit int64, fix string) ([]byte, error) {
 	file, info, err := Open(files, path)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = file.Close() }()
-	tooLarge := Problem{Cause: fmt.Sprintf("%s is larger than the limit of %d MiB", path, limit>>20), Fix: "split it into smaller files"}
+	tooLarge := Problem{Cause: fmt.Sprintf("%s is larger than the limit of %d MiB", path, limit>>20), Fix: fix}
 	switch {
 	case info.IsDir():
 		return nil, Problem{Cause: path + " is a folder", Fix: "name a file"}

@@ -148,7 +148,10 @@ func TestAFileOverTheLimitIsRefusedUnread(t *testing.T) {
 	require.NoError(t, os.WriteFile(path, nil, 0o600))
 	require.NoError(t, os.Truncate(path, source.MaxFileSize+1))
 	_, err := source.ReadFile(nil, path)
-	assert.ErrorContains(t, err, "larger than the limit")
+	assert.ErrorContains(t, err, "larger than the limit of 256 MiB")
+	require.NoError(t, os.Truncate(path, source.MaxDocumentSize+1))
+	_, err = source.ReadDocuments(nil, path)
+	assert.ErrorContains(t, err, "larger than the limit of 64 MiB")
 }
 
 func TestWholeNumbers(t *testing.T) {

@@ -39,7 +39,7 @@ func SoundDocuments(name string, data []byte) ([]*Value, error) {
 
 func readDocuments(name string, data []byte, cut func(text []byte) []section) ([]*Value, error) {
 	if len(data) > MaxDocumentSize {
-		return nil, Problems{{Position{name, 1}, fmt.Sprintf("the file is larger than the limit of %d MiB", MaxDocumentSize>>20), "split it into smaller files"}}
+		return nil, Problems{{Position{name, 1}, fmt.Sprintf("the file is larger than the limit of %d MiB", MaxDocumentSize>>20), splitFix}}
 	}
 	text, err := Text(name, data)
 	if err != nil {

@@ -133,6 +133,10 @@ func next(reader *csv.Reader) (row, error) {
 
 // rows returns the rows under the header that hold data.
 func (t *table) rows(limit int) []row {
+	if line := t.linePast(limit); line > 0 {
+		t.tooLong(line, limit)
+		return nil
+	}
 	var rows []row
 	for reader := t.reader(t.separator); ; {
 		r, err := next(reader)
@@ -157,12 +161,35 @@ func (t *table) rows(limit int) []row {
 			t.problems.Add(t.at(r.line), "a quote opens in this row and takes in the rows below it", `close it, and write a quote inside a cell as ""`)
 			return nil
 		case len(rows) == limit:
-			t.problems.Add(t.at(r.line), fmt.Sprintf("the file has more rows than the limit of %d", limit), "export a part of it")
+			t.tooLong(r.line, limit)
 			return nil
 		default:
 			rows = append(rows, r)
 		}
 	}
+}
+
+func (t *table) tooLong(line, limit int) {
+	t.problems.Add(t.at(line), fmt.Sprintf("the file has more rows than the limit of %d", limit), "export a part of it")
+}
+
+// linePast finds the first row past the limit without parsing any, or returns zero. It counts only the lines
+// that are plainly rows: with a digit, and neither a comment, a header nor inside quotes.
+func (t *table) linePast(limit int) int {
+	var header []byte
+	number, count, quotes := 0, 0, 0
+	for line := range bytes.Lines(t.text) {
+		if number++; number == t.header.line {
+			header = line
+		}
+		if header != nil && quotes%2 == 0 && bytes.ContainsAny(line, "0123456789") && !bytes.Contains(line, []byte("#")) && !bytes.EqualFold(line, header) {
+			if count++; count > limit {
+				return number
+			}
+		}
+		quotes += bytes.Count(line, []byte(`"`))
+	}
+	return 0
 }
 
 // swallowsRows tells a stray quote from a cell of several lines: what follows the line break looks like a row.
