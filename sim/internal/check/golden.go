@@ -3,6 +3,7 @@ package check
 import (
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -14,6 +15,7 @@ import (
 	"github.com/pmezard/go-difflib/difflib"
 
 	"github.com/fleetsim/fleetsim/sim/internal/check/render"
+	"github.com/fleetsim/fleetsim/sim/internal/report"
 	"github.com/fleetsim/fleetsim/sim/internal/source"
 	"github.com/fleetsim/fleetsim/sim/verdict"
 )
@@ -155,5 +157,13 @@ func (g *golden) write(sections map[string][]string) error {
 	if err := os.MkdirAll(filepath.Dir(g.path), 0o777); err != nil {
 		return err
 	}
-	return os.WriteFile(g.path, []byte(text.String()), 0o666)
+	// A golden file that is a link stays one.
+	path, err := filepath.EvalSymlinks(g.path)
+	if err != nil {
+		path = g.path
+	}
+	return report.Publish(filepath.Dir(path), report.File{Name: filepath.Base(path), Write: func(w io.Writer) error {
+		_, err := io.WriteString(w, text.String())
+		return err
+	}})
 }
