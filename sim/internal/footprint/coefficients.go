@@ -1,14 +1,15 @@
 package footprint
 
-// What a run holds, in bytes, without the room that the collector leaves for garbage. To measure one,
-// compare the peakMemoryBytes of two runs under GOGC=25, which is about the room that a tight machine gives.
+// What a run holds, in bytes, with the little room for garbage that a tight machine gives. To measure one,
+// compare the peakMemoryBytes of two runs under GOGC=25.
 const (
 	// fixedBytes is the control plane with no nodes, and the parent process.
-	fixedBytes  = 200 << 20
-	nodeBytes   = 110 << 10
-	deviceBytes = 4 << 10
-	// livePodBytes is a pending or running pod with one claim.
-	livePodBytes = 100 << 10
+	fixedBytes  = 240 << 20
+	nodeBytes   = 90 << 10
+	deviceBytes = 5 << 10
+	// livePodBytes is a pending or running pod with one claim, and plainPodBytes one with none.
+	livePodBytes  = 110 << 10
+	plainPodBytes = 40 << 10
 	// finishedPodBytes is one of the last finishedKept pods to end, which the cluster still stores.
 	finishedPodBytes = 40 << 10
 	finishedKept     = 12_500
@@ -18,5 +19,5 @@ const (
 	manifestFactor = 10
 
 	// surePercent is the part of an estimate that no scenario gets below, however plain its objects.
-	surePercent = 50
+	surePercent = 40
 )

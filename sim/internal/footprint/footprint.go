@@ -40,11 +40,15 @@ func Of(s *scenario.Scenario) Estimate {
 	for i := range s.Workloads {
 		w := &s.Workloads[i]
 		pods := podsOf(s, w)
+		each := int64(livePodBytes)
+		if w.GPU == nil && w.Trace == nil && w.Template == nil {
+			each = plainPodBytes
+		}
 		finished += pods.all - pods.atOnce
 		parts = append(parts, part{
 			at: w.LineOf("count"), what: fmt.Sprintf("the workload %s, with %d pods at once", w.Name, pods.atOnce),
 			fix:    "use fewer pods, or give them a duration and an arrival rate",
-			likely: pods.atOnce*livePodBytes + pods.all*recordBytes, sure: pods.sure * livePodBytes,
+			likely: pods.atOnce*each + pods.all*recordBytes, sure: pods.sure * each,
 		})
 	}
 	likely, sure := fixedBytes+min(finished, finishedKept)*finishedPodBytes, int64(fixedBytes)

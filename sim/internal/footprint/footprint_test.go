@@ -70,7 +70,7 @@ func TestWhatMayNeverHappenOnlyRaisesTheLikelyFigure(t *testing.T) {
 	bare := Of(parse(t, fleet))
 	for more, bytes := range map[string]int64{
 		"events: [{at: 1h, scaleFleet: {pool: a, count: 1001}}]":                                                            1000 * nodeBytes,
-		"workloads: [{name: w, count: 1000, duration: 1s}]":                                                                 1000 * livePodBytes,
+		"workloads: [{name: w, count: 1000, duration: 1s}]":                                                                 1000 * plainPodBytes,
 		"events: [{at: 1h, apply: [{apiVersion: apps/v1, kind: Deployment, metadata: {name: d}, spec: {replicas: 1000}}]}]": 1000 * livePodBytes,
 	} {
 		e := Of(parse(t, fleet+more))
