@@ -3,6 +3,7 @@ package nodes_test
 import (
 	"context"
 	"fmt"
+	"sync"
 	"testing"
 	"time"
 
@@ -71,7 +72,7 @@ func TestTheRealControllerNoticesAFailedNode(t *testing.T) {
 	for _, name := range []string{"failing", "healthy"} {
 		addNode(t, nodes.Pool{Name: "p"}.Node(name))
 		awaitNode(t, name, corev1.ConditionTrue)
-		awaitRenewal(t, name, time.Time{})
+		awaitRenewal(t, name, time.Now())
 	}
 	factory := informers.NewSharedInformerFactory(admin, 0)
 	controller, err := nodelifecycle.NewNodeLifecycleController(t.Context(),
@@ -79,7 +80,10 @@ func TestTheRealControllerNoticesAFailedNode(t *testing.T) {
 		admin, 50*time.Millisecond, time.Minute, time.Second, 100, 100, 50, 0.55)
 	require.NoError(t, err)
 	factory.Start(t.Context().Done())
-	go controller.Run(t.Context())
+	running, stop := context.WithCancel(t.Context())
+	defer stop()
+	var controllers sync.WaitGroup
+	controllers.Go(func() { controller.Run(running) })
 
 	failedAt := time.Now()
 	require.NoError(t, kwok.Fail(t.Context(), "failing"))
@@ -92,6 +96,9 @@ func TestTheRealControllerNoticesAFailedNode(t *testing.T) {
 	awaitNode(t, "failing", corev1.ConditionUnknown)
 	assert.Equal(t, last.ResourceVersion, awaitRenewal(t, "failing", failedAt).ResourceVersion)
 
+	// A controller that has yet to see the new lease may mark the node again, between Recover and the read.
+	stop()
+	controllers.Wait()
 	require.NoError(t, kwok.Recover(t.Context(), "failing"))
 	node, err := admin.CoreV1().Nodes().Get(t.Context(), "failing", metav1.GetOptions{})
 	require.NoError(t, err)
