@@ -1,8 +1,10 @@
 package main
 
 import (
+	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -32,13 +34,18 @@ func TestOneInterruptEndsACommandThatWaitsForItsInput(t *testing.T) {
 
 func TestAnInterruptedCommandWithNoAnswerKeepsEarlierResults(t *testing.T) {
 	slow := scenarioFile(t, endless+"expect: [pods.pending == 0]\nplan: {vary: {l4: {max: 100}}}\n")
+	// Enough that the check is still at work when the signal comes.
+	var many strings.Builder
+	for n := range 10_000 {
+		fmt.Fprintf(&many, "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: c%d}}\n", n)
+	}
 	for command, c := range map[string]struct {
 		args []string
 		file string
 	}{
 		"plan":    {[]string{slow}, "result.json"},
 		"compare": {[]string{slow, slow}, "comparison.json"},
-		"check":   {[]string{checkFixture("cases")}, "check.json"},
+		"check":   {[]string{write(t, "many.yaml", many.String())}, "check.json"},
 	} {
 		t.Run(command, func(t *testing.T) {
 			t.Parallel()

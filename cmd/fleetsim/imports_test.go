@@ -30,7 +30,7 @@ func TestImportsFlowOneWay(t *testing.T) {
 		{"pure packages link no Kubernetes server code", []string{
 			"nodes/gpu", "nodes/host", "sim/result", "sim/verdict", "sim/internal/source", "sim/internal/manifest", "sim/internal/scenario", "sim/internal/trace",
 			"sim/internal/timeline", "sim/internal/event", "sim/internal/audit", "sim/internal/explain", "sim/internal/metrics",
-			"sim/internal/expect", "sim/internal/compare", "sim/internal/report", "sim/internal/settle",
+			"sim/internal/expect", "sim/internal/compare", "sim/internal/report", "sim/internal/settle", "sim/internal/footprint",
 		}, []string{"k8s.io/kubernetes"}},
 		{"figures come from the event log alone", []string{"sim/internal/metrics"}, []string{"sim/internal/scenario", "sim/internal/observe"}},
 	}
