@@ -55,6 +55,9 @@ func (p *Planner) conclude() *result.Plan {
 		plan.NearestMiss, plan.Run = new(p.summarise(miss)), miss.outcome.Result
 	}
 	plan.Assumptions, plan.Warnings = p.assumptions(), p.allWarnings(plan.WaitPercentile())
+	for _, answer := range answers {
+		plan.Warnings = append(plan.Warnings, answer.unserved()...)
+	}
 	return plan
 }
 

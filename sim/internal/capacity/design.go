@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/fleetsim/fleetsim/sim/internal/manifest"
+	"github.com/fleetsim/fleetsim/sim/internal/report"
 	"github.com/fleetsim/fleetsim/sim/internal/scenario"
 	"github.com/fleetsim/fleetsim/sim/internal/source"
 	"github.com/fleetsim/fleetsim/sim/internal/timeline"
@@ -100,7 +101,7 @@ func (d *design) newSpace() (space, error) {
 		r := &d.vary[i]
 		pool := s.Pool(r.Pool)
 		if least := s.LeastCount(pool); least > r.Min {
-			d.warn("The search starts at %d nodes of %s, not %d, because the scenario's events act on that many.", least, r.Pool, r.Min)
+			d.warn("The search starts at %s of %s, not %d, because the scenario's events act on that many.", report.Plural(least, "node"), r.Pool, r.Min)
 			r.Min = least
 		}
 		if slices.ContainsFunc(s.Events, func(e scenario.Event) bool { return e.ScaleFleet != nil && e.ScaleFleet.Pool == r.Pool }) {

@@ -200,6 +200,37 @@ func TestItSaysWhenMoreNodesDidWorse(t *testing.T) {
 	assert.Contains(t, fmt.Sprint(plan.Warnings), "More nodes did worse: the run with narrow, a=2, seed 1 passed, and the one with narrow, a=3, seed 1 failed")
 }
 
+func TestItWarnsOfDemandThatThePassingFleetDidNotCarry(t *testing.T) {
+	evict := func(r *result.Result) {
+		r.Workloads = map[string]result.Workload{"w": {Pods: result.Pods{Submitted: 4, Evicted: 1}}}
+	}
+	for name, tc := range map[string]struct {
+		change func(*result.Result)
+		set    []string
+		want   string
+	}{
+		"rejected":  {change: func(r *result.Result) { r.Pods = result.Pods{Submitted: 4, Rejected: 3} }, want: "rejected 3 of 4 pods"},
+		"evicted":   {change: evict, want: "“wide”: The workload w lost 1 of its 4 pods"},
+		"restarted": {change: evict, set: []string{"workloads.w.restart=true"}},
+		"no GPUs":   {change: func(r *result.Result) { r.GPU.MeanAllocatedPercent = new(0.0) }, want: "No pod held a GPU"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			runner := func(ctx context.Context, s *scenario.Scenario, _ *Watch) (*Outcome, error) {
+				outcome, err := new(model).run(ctx, s, nil)
+				tc.change(outcome.Result)
+				return outcome, err
+			}
+			plan, err := plannerFor(t, twoDesigns, Shard{}, tc.set...).Run(t.Context(), Config{Runner: runner, Jobs: 1})
+			require.NoError(t, err)
+			if tc.want == "" {
+				assert.Empty(t, plan.Warnings)
+			} else {
+				assert.Contains(t, fmt.Sprint(plan.Warnings), tc.want)
+			}
+		})
+	}
+}
+
 func TestARunThatBreaksEndsThePlan(t *testing.T) {
 	broken := errors.New("out of memory")
 	_, err := plannerFor(t, twoDesigns, Shard{}).Run(t.Context(), Config{Jobs: 3, Runner: func(context.Context, *scenario.Scenario, *Watch) (*Outcome, error) {

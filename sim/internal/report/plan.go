@@ -26,7 +26,7 @@ func planPage(p *result.Plan) *page {
 	}
 	page := &page{
 		title: fmt.Sprintf("%s: capacity plan from %s", p.Scenario, Plural(len(p.Probes), "run")), subtitle: p.Description,
-		tables: []table{order(p), alternatives(p), proof(p), missPending(p), assumptions}, verdict: PlanAnswer(p),
+		tables: []table{order(p), alternatives(p), proof(p), missPending(p), planFindings(p), assumptions}, verdict: PlanAnswer(p),
 	}
 	if p.Shard != "" {
 		page.tables = []table{probes(p)}
@@ -257,6 +257,14 @@ func missPending(p *result.Plan) table {
 	t := pending(&result.Result{Pending: p.NearestMiss.Pending})
 	t.title = PendingTitle(p)
 	return t
+}
+
+// planFindings are those of the run that stands for the plan. They say, for one, what a trace left out.
+func planFindings(p *result.Plan) table {
+	if p.Run == nil {
+		return table{}
+	}
+	return findings(p.Run)
 }
 
 // PendingTitle says at what moment the nearest miss had its pending pods.
