@@ -28,3 +28,13 @@ func namespaces(r *result.Result) table {
 	}
 	return t
 }
+
+// failedNodeNote explains GPU-hours beyond what the jobs ran for, or is empty.
+func failedNodeNote(r *result.Result) string {
+	heldPods := func(f result.Fault) bool { return f.Kind == "failNodes" && f.PodsEvicted > 0 }
+	if r.Fleet.GPUs == 0 || !slices.ContainsFunc(r.Faults, heldPods) {
+		return ""
+	}
+	return "As in Kubernetes, the pods of a failed node keep its GPUs until it returns. Those GPUs do no work, but count as allocated, " +
+		"and towards their namespace's GPU-hours and cost."
+}

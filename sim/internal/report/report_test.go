@@ -59,6 +59,25 @@ func TestSummary(t *testing.T) {
 	assert.Less(t, strings.Count(text, "\n"), 40)
 }
 
+func TestAPlanShowsTheFindingsOfItsRun(t *testing.T) {
+	const skipped = "jobs.csv: 40 rows were skipped"
+	best := &result.Probe{Counts: map[string]int{"a": 1}, Nodes: 1}
+	plan := &result.Plan{
+		Found: true, Best: best, Alternatives: []result.Alternative{{Best: best}},
+		Run: &result.Result{Findings: []result.Finding{{Kind: "trace", Message: skipped}}},
+	}
+	assert.Contains(t, render(t, PlanSummary, plan), skipped)
+	assert.Contains(t, render(t, PlanMarkdown, plan), skipped)
+}
+
+func TestASummarySaysThatAFailedNodesGPUsStayAllocated(t *testing.T) {
+	const note = "the pods of a failed node keep its GPUs"
+	r := &result.Result{Fleet: result.Fleet{GPUs: 8}, Faults: []result.Fault{{Kind: "drainNodes", PodsEvicted: 1}}}
+	assert.NotContains(t, render(t, Summary, r), note)
+	r.Faults[0].Kind = "failNodes"
+	assert.Contains(t, render(t, Summary, r), note)
+}
+
 func TestUsersTextStaysText(t *testing.T) {
 	const text = "=a|b <i>[c](d) @e\n# f \x1b[2J\u202e\x00"
 	r := &result.Result{

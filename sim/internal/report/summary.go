@@ -37,6 +37,9 @@ func summaryPage(r *result.Result) *page {
 	case r.Environment.SchedulerProfile == "indexed":
 		p.notes = append(p.notes, "The indexed scheduler makes placements that upstream's could, so these answers hold for an ordinary cluster.")
 	}
+	if note := failedNodeNote(r); note != "" {
+		p.notes = append(p.notes, note)
+	}
 	if r.Capped {
 		p.notes = append(p.notes, "The run reached its `until` with more still to happen.")
 	}
