@@ -9,6 +9,7 @@ import (
 
 	"github.com/fleetsim/fleetsim/nodes/gpu"
 	"github.com/fleetsim/fleetsim/sim/internal/source"
+	"github.com/fleetsim/fleetsim/sim/internal/trace"
 )
 
 // checkReferences makes sure that every workload, pool, node and card that is named exists at that time.
@@ -76,6 +77,11 @@ func (p *parser) checkWorkloadOrder() {
 		}
 		if until := p.s.Until; until != nil && w.Start > *until {
 			p.note(w.LineOf("start"), "the run ends at %s, before %s starts", until, w.Name)
+		} else if until != nil && w.Trace != nil {
+			if late := slices.IndexFunc(w.Trace.Jobs, func(job trace.Job) bool { return job.Submit > *until-w.Start }); late >= 0 {
+				p.note(w.LineOf("trace"), "the run ends at %s, which leaves out the last %d of the %d jobs of %s",
+					until, len(w.Trace.Jobs)-late, len(w.Trace.Jobs), w.Name)
+			}
 		}
 		var chain []string
 		name := w.Name

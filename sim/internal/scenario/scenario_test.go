@@ -232,6 +232,15 @@ func TestAnEventPastTheEndIsNoted(t *testing.T) {
 	assert.Contains(t, s.Notes[0].Message, "s.yaml:4: the run ends at 1h0m0s")
 }
 
+func TestJobsPastTheEndAreNoted(t *testing.T) {
+	// The two jobs arrive at 10s and 15s.
+	const text = "fleet: [{name: a, count: 1, gpu: {model: L4, count: 2}}]\nworkloads: [{name: w, start: 10s, trace: {file: jobs.csv}}]"
+	s := mustParse(t, text, "until=14s")
+	require.Len(t, s.Notes, 1)
+	assert.Contains(t, s.Notes[0].Message, "s.yaml:4: the run ends at 14s, which leaves out the last 1 of the 2 jobs of w")
+	assert.Empty(t, mustParse(t, text, "until=15s").Notes)
+}
+
 // TestNoValueOfTheWrongTypeCrashes puts each kind of value at every place in a full scenario.
 func TestNoValueOfTheWrongTypeCrashes(t *testing.T) {
 	documents, err := source.Documents("s.yaml", []byte(head+everything))

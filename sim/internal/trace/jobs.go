@@ -65,6 +65,7 @@ func ReadJobs(file string, data []byte, options Options) (*History, error) {
 	}
 	var jobs []Job
 	var submitted []time.Time
+	brief := 0
 	s.each(func() {
 		job := Job{Name: strings.Clone(s.text(nameField)), Line: s.current.line, MilliCPU: s.milliCPU(), Memory: s.bytes(memoryField)}
 		if options.Format == Alibaba2023 {
@@ -78,9 +79,16 @@ func ReadJobs(file string, data []byte, options Options) (*History, error) {
 		}
 		if s.sound() {
 			s.remarkOnGaps(job)
+			if s.briefWithoutUnit(job) {
+				brief++
+			}
 			jobs, submitted = append(jobs, job), append(submitted, at)
 		}
 	})
+	if brief > len(jobs)/2 {
+		s.note("the numbers in %s are read as seconds, so most jobs run for under a minute; if they are minutes or hours, say so, as in units: {duration: h}",
+			s.columns[durationField].header)
+	}
 	if len(jobs) == 0 && len(s.problems) == 0 {
 		s.problems.Add(s.at(s.header.line), "every row has a mistake, so no job is left", "remove badRows: skip to see them")
 	}
@@ -148,6 +156,12 @@ func (s *sheet) noteColumns() {
 	if unused = slices.DeleteFunc(unused, func(header string) bool { return header == "" }); len(unused) > 0 {
 		s.note("these columns are not used: %s", strings.Join(unused, ", "))
 	}
+}
+
+// briefWithoutUnit spots a duration that may be minutes or hours, which would understate the demand at least sixtyfold.
+func (s *sheet) briefWithoutUnit(job Job) bool {
+	cell := s.text(durationField)
+	return cell != "" && s.columns[durationField].unit == 0 && strings.Trim(cell, "0123456789.,") == "" && *job.Duration < time.Minute
 }
 
 func (s *sheet) remarkOnGaps(job Job) {

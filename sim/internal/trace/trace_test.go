@@ -93,7 +93,7 @@ func TestWhatIsUnclearNamesItsRowAndColumn(t *testing.T) {
 }
 
 func TestNoRowOrColumnIsLeftOutInSilence(t *testing.T) {
-	history, err := read("March\nsubmit,duration,gpus,user\n0,5,1,u\nsubmit,duration,gpus,user\n1,soon,1,u\n2,5,,u\n", trace.Options{SkipBadRows: true})
+	history, err := read("March\nsubmit,duration,gpus,user\n0,500,1,u\nsubmit,duration,gpus,user\n1,soon,1,u\n2,500,,u\n", trace.Options{SkipBadRows: true})
 	require.NoError(t, err)
 	assert.Len(t, history.Jobs, 2)
 	var messages []string
@@ -104,6 +104,24 @@ func TestNoRowOrColumnIsLeftOutInSilence(t *testing.T) {
 		"f: these columns are not used: user", "f: 1 row above the header, read as a title (line 1)", "f: 1 row left out as a repeat of the header (line 4)",
 		"f: 1 row left out for a mistake in duration (line 5)", "f: 1 row without gpus, given no GPU (line 6)",
 	}, messages)
+}
+
+func TestDurationsThatLookLikeHoursAreNoted(t *testing.T) {
+	for text, wantNote := range map[string]bool{
+		"submit,duration\n0,1.5\n0,4\n0,72\n":     true,
+		"submit,duration\n0,5\n0,600\n":           false,
+		"submit,duration\n0,5s\n0,9s\n":           false,
+		"submit,duration\n0,00:00:05\n":           false,
+		"submit,duration (s)\n0,1.5\n0,4\n0,72\n": false,
+	} {
+		history, err := read(text, trace.Options{})
+		require.NoError(t, err)
+		if !wantNote {
+			assert.Empty(t, history.Notes, text)
+		} else if assert.Len(t, history.Notes, 1) {
+			assert.Contains(t, history.Notes[0].Message, "the numbers in duration are read as seconds")
+		}
+	}
 }
 
 func TestAlibabaPods(t *testing.T) {
