@@ -101,7 +101,7 @@ func TestAPlanThatNothingFitsGivesTheNearestMiss(t *testing.T) {
 	resumed := start(t, "plan", file, "--jobs", "1").exits(exitFailed)
 	assert.NotContains(t, resumed.stderr.String(), "l4=2")
 	assert.Contains(t, resumed.stdout.String(), "The nearest miss is 5 l4 nodes")
-	assert.Contains(t, resumed.stdout.String(), "fragmentation")
+	assert.Contains(t, resumed.stdout.String(), "nodeResources  needs 3 cards on one node")
 	left, err := filepath.Glob(filepath.Join(cache, "fleetsim", "*"))
 	require.NoError(t, err)
 	assert.Empty(t, left)
