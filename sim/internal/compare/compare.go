@@ -76,7 +76,7 @@ func Judge(base, changed Side, options Options) (*result.Comparison, error) {
 			"no timing can be shown better or worse with %d and %d runs: testing %d takes at least %d runs a side, so use --repeat %d",
 			len(baseRuns), len(newRuns), len(tested), runsNeeded(len(tested)), recommendedRuns(len(tested))))
 	}
-	conclude(c, options.FailOnNoisy, decidable)
+	conclude(c, broken(base.Result, changed.Result), options.FailOnNoisy, decidable)
 	return c, nil
 }
 
@@ -175,7 +175,7 @@ func verdict(m *result.Change) result.Verdict {
 	return result.TooNoisy
 }
 
-func conclude(c *result.Comparison, failOnNoisy, decidable bool) {
+func conclude(c *result.Comparison, broken []string, failOnNoisy, decidable bool) {
 	var worse, noisy []string
 	for i := range c.Metrics {
 		m := &c.Metrics[i]
@@ -198,6 +198,8 @@ func conclude(c *result.Comparison, failOnNoisy, decidable bool) {
 		c.Warnings = append(c.Warnings, "some metrics are too noisy to tell: use more runs, a quieter machine or a wider --tolerance")
 	}
 	switch {
+	case len(broken) > 0:
+		c.Failures = append(c.Failures, "the new side fails what the base did not: "+strings.Join(broken, ", "))
 	case c.Base.Passed && !c.New.Passed:
 		c.Failures = append(c.Failures, "the new side failed its expectations or its audit, and the base did not")
 	case !c.New.Passed:

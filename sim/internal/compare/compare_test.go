@@ -73,6 +73,25 @@ func TestAWaitThatIsNoLongerMeasuredIsWorse(t *testing.T) {
 	assert.Contains(t, got.Warnings[0], "counts.allocatorCallsPerPod is left out")
 }
 
+func TestAFailingBaseDoesNotHideANewFailure(t *testing.T) {
+	judge := func(pending bool, violations int) *result.Comparison {
+		side := func(pending bool, violations int) Side {
+			s := sideOf(columns{"pods.rejected": {0}})
+			s.Result.Passed, s.Result.Audit = false, result.Audit{Enforced: true, Violations: violations}
+			s.Result.Expectations = []result.Expectation{
+				{Expression: "wait.p99Seconds < 1"}, {Expression: "pods.pending == 0", Passed: !pending, Observed: "pods.pending = 3"},
+			}
+			return s
+		}
+		c, err := Judge(side(false, 0), side(pending, violations), Options{})
+		require.NoError(t, err)
+		return c
+	}
+	assert.True(t, judge(false, 0).Passed)
+	assert.Equal(t, []string{"the new side fails what the base did not: pods.pending == 0 (pods.pending = 3)"}, judge(true, 0).Failures)
+	assert.Equal(t, []string{"the new side fails what the base did not: the audit"}, judge(false, 2).Failures)
+}
+
 func TestWarningsAndFailures(t *testing.T) {
 	figures := columns{"admission.p50Ms": {1, 2, 3}, "admission.p99Ms": {1, 2, 3}}
 	base, changed := sideOf(figures), sideOf(figures)

@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -72,7 +73,9 @@ func interval(m result.Change) string {
 // ComparisonJUnit writes a test case for each metric. One that is too noisy to tell, and allowed to be, is skipped.
 func ComparisonJUnit(w io.Writer, c *result.Comparison) error {
 	suite := junitSuite{Name: Plain("compare " + c.New.Scenario)}
-	suite.add("passes if the base does", c.New.Passed || !c.Base.Passed, fmt.Sprintf("base passed: %t, new passed: %t", c.Base.Passed, c.New.Passed))
+	// If both sides failed, the new one may still have broken something that the base held.
+	failedOnNoMetric := !c.Passed && !slices.ContainsFunc(c.Metrics, func(m result.Change) bool { return !m.Passed })
+	suite.add("passes if the base does", (c.New.Passed || !c.Base.Passed) && !failedOnNoMetric, fmt.Sprintf("base passed: %t, new passed: %t", c.Base.Passed, c.New.Passed))
 	for _, m := range c.Metrics {
 		observed := fmt.Sprintf("%s: from %s to %s, change %s (%s), tolerance %s%%. %s", verdictWords[m.Verdict],
 			optional(m.Base, Number), optional(m.New, Number), optional(m.ChangePercent, signedPercentage), interval(m), Number(m.TolerancePercent), m.Note)
