@@ -69,7 +69,7 @@ func TestCauses(t *testing.T) {
 		{"a request larger than any node says so", func(w *world) {
 			w.nodes("h", 2, cards("H100-80GB", 8, gpu.Whole))
 			w.ask(gpu.Request{Count: 16})
-		}, causeNodeResources, "no node that it can use has more than 8, even when empty", 16 * oneCard},
+		}, causeFragmentation, "no node has more than 8, even when empty", 16 * oneCard},
 		{"memory left on two shared cards makes no share", func(w *world) {
 			w.nodes("s", 1, cards("A100-80GB", 2, gpu.Shared))
 			w.takeShare("s-0", "gpu-0", "memory", "60Gi")

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/fleetsim/fleetsim/nodes/gpu"
+	"github.com/fleetsim/fleetsim/sim/internal/event"
 )
 
 // fragmented describes the first request that no node can meet even alone.
@@ -18,11 +19,6 @@ func (q *inquiry) fragmented() reason {
 		alone := &demand{requests: []*request{r}}
 		if len(q.demand.requests) == 1 || !slices.ContainsFunc(q.allowed, func(s *site) bool { return alone.plausible(s, asIs) }) {
 			o, _ := q.affordable(r)
-			if largest := o.mostOnANode(q.allowed); largest < int(o.Count) {
-				// No packing could help, so this is not fragmentation.
-				return reason{causeNodeResources, fmt.Sprintf("needs %s on one node, but no node that it can use has more than %d, even when empty",
-					o.describe(q.balance(o).devices), largest)}
-			}
 			return reason{causeFragmentation, o.fragments(q.balance(o), q.allowed)}
 		}
 	}
@@ -30,13 +26,10 @@ func (q *inquiry) fragmented() reason {
 		q.needs(), count(len(q.allowed), "node"))}
 }
 
-// mostOnANode counts the matching devices, free or not, of the node that has the most.
-func (o *option) mostOnANode(sites []*site) (most int) {
-	for _, s := range sites {
-		most = max(most, len(o.matching[s.index]))
-	}
-	return most
-}
+const evenWhenEmpty = ", even when empty"
+
+// Oversized tells pods that are larger than any node, which no packing helps, from others with the cause fragmentation.
+func Oversized(group event.PendingGroup) bool { return strings.HasSuffix(group.Detail, evenWhenEmpty) }
 
 func (o *option) fragments(b *balance, sites []*site) string {
 	devices, have := b.devices, b.have
@@ -52,13 +45,17 @@ func (o *option) fragments(b *balance, sites []*site) string {
 	case free == 0:
 		return fmt.Sprintf("%s; %s cards' worth is free across %s, but part of each is in use", needs, decimal(have.free[cardParts]/gpu.PartsPerCard), count(have.size(), noun(devices)))
 	}
-	nodes, most := 0, 0
+	nodes, most, largest := 0, 0, 0
 	for _, s := range sites {
 		if n := o.available(s, false); n > 0 {
 			nodes, most = nodes+1, max(most, n)
 		}
+		largest = max(largest, len(o.matching[s.index]))
 	}
-	if most >= int(o.Count) {
+	switch {
+	case largest < int(o.Count):
+		return fmt.Sprintf("%s on one node; %d are free across %s, but no node has more than %d", needs, free, count(nodes, "node"), largest) + evenWhenEmpty
+	case most >= int(o.Count):
 		return fmt.Sprintf("%s on one node; a node has up to %d free placements, but they overlap, so that no %d fit together", needs, most, o.Count)
 	}
 	return fmt.Sprintf("%s on one node; %d %s free across %s, but at most %d on any one", needs, free, verb(free, "is", "are"), count(nodes, "node"), most)

@@ -90,7 +90,7 @@ func (r *run) noteUpstreamHabits(backlog event.Backlog, state explain.State) {
 		if (group.Cause == "exhausted" || group.Cause == "fragmentation") && slices.ContainsFunc(state.Placed, outranked) {
 			find("noDevicePreemption", "wait while pods of lower priority hold devices, because Kubernetes v1.36 never preempts for a DRA device")
 		}
-		if group.Cause == "fragmentation" && r.Scenario.Scheduler.Profile != scenario.Packed && r.Against == nil {
+		if group.Cause == "fragmentation" && !explain.Oversized(group) && r.Scenario.Scheduler.Profile != scenario.Packed && r.Against == nil {
 			find("firstFit", "wait beside free capacity; Kubernetes spreads pods over nodes and takes the first device that fits, which `scheduler.profile: packed` avoids")
 		}
 		if group.Cause == "selectorError" {
