@@ -24,8 +24,15 @@ func Validate(ctx context.Context, name string, options Options) error {
 	if err == nil && s.Plan != nil {
 		err = checkPlan(ctx, name, options)
 	}
-	if err != nil || !needsServer(s) {
+	if err != nil {
 		return err
+	}
+	for _, note := range s.Notes {
+		warn(options.Progress, note.Message)
+	}
+	warnOfLongWait(s, options.Progress)
+	if !needsServer(s) {
+		return nil
 	}
 	job, err := task{Scenario: s, ValidateOnly: true}.job()
 	if err != nil {

@@ -1,13 +1,11 @@
 package sim
 
 import (
-	"fmt"
 	"io"
 	"slices"
 
 	"github.com/fleetsim/fleetsim/sim/internal/footprint"
 	"github.com/fleetsim/fleetsim/sim/internal/machine"
-	"github.com/fleetsim/fleetsim/sim/internal/report"
 	"github.com/fleetsim/fleetsim/sim/internal/scenario"
 	"github.com/fleetsim/fleetsim/sim/internal/source"
 )
@@ -24,9 +22,7 @@ func fitMemory(s *scenario.Scenario, progress io.Writer) error {
 	}
 	if note, doubtful := estimate.Warning(memory); doubtful {
 		s.Notes = append(s.Notes, note)
-		if progress != nil {
-			fmt.Fprintln(progress, "warning:", report.Plain(note.Message))
-		}
+		warn(progress, note.Message)
 	}
 	return nil
 }
@@ -47,7 +43,7 @@ func shareMemory(alternatives []*scenario.Scenario, jobs int, progress io.Writer
 		if err := footprint.Of(&smallest).Refusal(memory); err != nil {
 			problems.Merge(largest.Plan.Position, err)
 		} else if note, doubtful := footprint.Of(largest).Warning(memory); doubtful {
-			fmt.Fprintln(progress, "warning: if the search reaches its largest fleet:", report.Plain(note.Message))
+			warn(progress, "if the search reaches its largest fleet: "+note.Message)
 		}
 		if largest.Clock == scenario.RealClock {
 			jobs = 1

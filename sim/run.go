@@ -86,6 +86,7 @@ func newSeries(ctx context.Context, name string, options Options) (*series, erro
 		return nil, err
 	}
 	if options.Against == nil {
+		warnOfLongWait(s, options.Progress)
 		if err := fitMemory(s, options.Progress); err != nil {
 			return nil, err
 		}

@@ -164,3 +164,17 @@ func alive(pid int) bool {
 	state, err := exec.Command("ps", "-o", "stat=", "-p", strconv.Itoa(pid)).Output()
 	return err == nil && !strings.HasPrefix(strings.TrimSpace(string(state)), "Z")
 }
+
+func TestValidateWarnsOfWhatARunWouldIgnoreOrWaitFor(t *testing.T) {
+	t.Parallel()
+	file := scenarioFile(t, "until: 3h\nworkloads: [{name: w, count: 2, arrival: {rate: 1/h}, duration: 30m}]\nevents: [{at: 4h, failNodes: {pool: l4}}]")
+	said := start(t, "validate", file).exits(exitPassed).stderr.String()
+	assert.Contains(t, said, "takes at least 3h0m0s on the real clock")
+	assert.Contains(t, said, "s.yaml:7: the run ends at 3h0m0s, before this failNodes")
+
+	said = start(t, "validate", file, "--set", "events=[]").exits(exitPassed).stderr.String()
+	assert.Contains(t, said, "takes at least 1h30m0s on the real clock")
+
+	said = start(t, "validate", file, "--set", "events=[]", "--set", "clock=real").exits(exitPassed).stderr.String()
+	assert.NotContains(t, said, "warning")
+}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
 
 	"github.com/fleetsim/fleetsim/sim/internal/scenario"
 	"github.com/fleetsim/fleetsim/sim/internal/source"
@@ -62,4 +63,17 @@ type Arrival struct {
 
 	job    *trace.Job // nil unless from a trace
 	demand *demand    // nil without a GPU
+}
+
+// LeastSpan is how long the timeline takes if no pod waits, nor anything for a workload.
+func (t *Timeline) LeastSpan() (span time.Duration) {
+	for _, e := range t.Events {
+		span = max(span, e.At)
+	}
+	for _, track := range t.Tracks {
+		for _, a := range track.Arrivals {
+			span = max(span, a.Offset+ptr.Deref(a.Duration, 0))
+		}
+	}
+	return span
 }
