@@ -101,7 +101,7 @@ func TestAPlanThatNothingFitsGivesTheNearestMiss(t *testing.T) {
 	resumed := start(t, "plan", file, "--jobs", "1").exits(exitFailed)
 	assert.NotContains(t, resumed.stderr.String(), "l4=2")
 	assert.Contains(t, resumed.stdout.String(), "The nearest miss is 5 l4 nodes")
-	assert.Contains(t, resumed.stdout.String(), "nodeResources  needs 3 cards on one node")
+	assert.Contains(t, resumed.stdout.String(), "fragmentation")
 	left, err := filepath.Glob(filepath.Join(cache, "fleetsim", "*"))
 	require.NoError(t, err)
 	assert.Empty(t, left)
@@ -125,4 +125,27 @@ func TestPlanAndReportRefuseBadInput(t *testing.T) {
 	} {
 		assert.Contains(t, start(t, args...).exits(exitBadInput).stderr.String(), want)
 	}
+}
+
+// One pod works for an hour on the first node and for nine on the second, while the first still holds its card.
+func TestCostPerUsedGPUHourLeavesOutAFailedNodesCards(t *testing.T) {
+	t.Parallel()
+	file := write(t, "dead.yaml", `apiVersion: fleetsim/v1
+kind: Scenario
+name: dead
+clock: virtual
+until: 10h
+fleet: [{name: a, count: 2, hourlyCost: 3, gpu: {model: L4, count: 1}}]
+workloads:
+- {name: first, count: 1, gpu: {count: 1}, template: {spec: {nodeSelector: {kubernetes.io/hostname: a-0}}}}
+- {name: second, count: 1, start: 1h, gpu: {count: 1}}
+events: [{at: 1h, failNodes: {names: [a-0]}}]
+expect: [workloads.second.pods.running == 1]
+plan: {vary: {a: {min: 2, max: 2}}}
+`)
+	plan, err := result.ParsePlan([]byte(start(t, "plan", file, "--json", "--out", t.TempDir()).exits(exitPassed).stdout.String()))
+	require.NoError(t, err)
+	assert.Equal(t, new(19.0), plan.Run.GPU.AllocatedHours)
+	assert.Equal(t, new(9.0), plan.Run.GPU.HeldOnFailedNodesHours)
+	assert.InDelta(t, 2*3*10/(1+9.0), *plan.Best.CostPerUsedGPUHour, 1e-9)
 }

@@ -80,7 +80,7 @@ type Probe struct {
 
 	Wait                 *Delay   `json:"wait"`
 	MeanAllocatedPercent *float64 `json:"meanAllocatedPercent"`
-	// CostPerUsedGPUHour divides the fleet's cost by the GPU-hours that pods held.
+	// CostPerUsedGPUHour divides the fleet's cost by the GPU-hours that pods held on working nodes.
 	CostPerUsedGPUHour *float64 `json:"costPerUsedGpuHour"`
 	// Missed lists the expectations that failed, and the audit if it did.
 	Missed  []Expectation `json:"missed,omitempty"`

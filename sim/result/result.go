@@ -180,6 +180,8 @@ type GPU struct {
 	AllocatedHours       *float64 `json:"allocatedHours"`
 	UnallocatedHours     *float64 `json:"unallocatedHours"`
 	LostHours            *float64 `json:"lostHours"`
+	// HeldOnFailedNodesHours is the part of AllocatedHours that did no work, because its node was down.
+	HeldOnFailedNodesHours *float64 `json:"heldOnFailedNodesHours"`
 }
 
 // Scheduler counts the scheduler's work.

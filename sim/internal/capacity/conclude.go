@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/utils/ptr"
+
 	"github.com/fleetsim/fleetsim/nodes/gpu"
 	"github.com/fleetsim/fleetsim/sim/internal/report"
 	"github.com/fleetsim/fleetsim/sim/internal/scenario"
@@ -144,10 +146,19 @@ func (p *Planner) summarise(run *probe) result.Probe {
 	summary.Wait, summary.MeanAllocatedPercent, summary.Missed, summary.Pending = &r.Wait, r.GPU.MeanAllocatedPercent, missed(r), r.Pending
 	// A fleet that changes has no one price, and cards from outside the pools have none at all.
 	steady := r.Fleet.GPUs == summary.GPUs && !slices.ContainsFunc(s.Events, func(e scenario.Event) bool { return e.ScaleFleet != nil })
-	if mean := r.GPU.MeanAllocatedPercent; d.priced && steady && mean != nil && *mean > 0 && r.Fleet.GPUs > 0 {
-		summary.CostPerUsedGPUHour = new(*summary.HourlyCost / (float64(r.Fleet.GPUs) * *mean / 100))
+	if used := meanWorkingGPUs(r); d.priced && steady && used > 0 {
+		summary.CostPerUsedGPUHour = new(*summary.HourlyCost / used)
 	}
 	return summary
+}
+
+// meanWorkingGPUs leaves out those that stay allocated on a failed node.
+func meanWorkingGPUs(r *result.Result) float64 {
+	allocated := float64(r.Fleet.GPUs) * ptr.Deref(r.GPU.MeanAllocatedPercent, 0) / 100
+	if dead := ptr.Deref(r.GPU.HeldOnFailedNodesHours, 0); dead > 0 {
+		return allocated * (1 - dead / *r.GPU.AllocatedHours)
+	}
+	return allocated
 }
 
 // needsScheduler is true of indexed on the real clock too, where waits depend on its speed.
@@ -196,7 +207,7 @@ func (p *Planner) assumptions() []string {
 	add(p.designs[0].priced, "Costs are the scenario's hourly prices for the nodes at the start. A GPU is in use while a pod holds it, however little the pod computes, and use is averaged over the whole run.")
 	add(slices.ContainsFunc(p.designs, func(d *design) bool {
 		return slices.ContainsFunc(d.scenario.Events, func(e scenario.Event) bool { return e.FailNodes != nil })
-	}), "As in Kubernetes, the pods of a failed node keep its GPUs allocated until it returns, so those GPUs count as in use.")
+	}), "As in Kubernetes, the pods of a failed node keep its GPUs allocated until it returns, so those GPUs count as allocated. The cost per used GPU-hour leaves them out.")
 	add(!p.designs[0].priced, "The varied pools have no prices, so the search was for the fewest nodes.")
 	return list
 }

@@ -133,6 +133,8 @@ type Outage struct {
 	Name string `json:"name"`
 	// Cards identifies the cards affected, so that overlapping outages count each once.
 	Cards []string `json:"cards"`
+	// FailedNode is set if the outage is that of a node which stopped, and whose pods do no more work.
+	FailedNode string `json:"failedNode,omitempty"`
 }
 
 // Backlog explains the pods pending at this moment. One precedes each Checkpoint and Finished.

@@ -108,7 +108,9 @@ func (f *Fleet) fail(ctx context.Context, set *scenario.NodeSet, action *event.A
 	action.Detail = listNames(names)
 	for _, name := range names {
 		f.mark(f.failed, name, f.fault(action))
-		action.Outages = append(action.Outages, f.nodeOutage("failed", name))
+		outage := f.nodeOutage("failed", name)
+		outage.FailedNode = name
+		action.Outages = append(action.Outages, outage)
 		if err := f.cluster.FailNode(ctx, name); err != nil {
 			return err
 		}

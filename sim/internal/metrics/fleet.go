@@ -21,6 +21,10 @@ type fleet struct {
 	// capacity and allocated are in parts of a card, and the areas in parts times nanoseconds.
 	capacity, allocated         int64
 	capacityArea, allocatedArea *big.Int
+	// failed holds the nodes that are down, by outage. dead is the part of allocated that is on them.
+	failed   map[string]string
+	dead     int64
+	deadArea *big.Int
 }
 
 type cardSource struct {
@@ -29,12 +33,13 @@ type cardSource struct {
 	// parts is what claims hold of each card. A device plugin's cards are all under "".
 	parts map[string]int64
 	used  int64
+	dead  bool
 }
 
 func newFleet() fleet {
 	return fleet{
 		nodes: map[string]event.Node{}, sources: map[string]*cardSource{},
-		capacityArea: new(big.Int), allocatedArea: new(big.Int),
+		capacityArea: new(big.Int), allocatedArea: new(big.Int), deadArea: new(big.Int), failed: map[string]string{},
 	}
 }
 
@@ -49,6 +54,9 @@ func (f *fleet) change(name string, edit func(*cardSource)) {
 		capacity := int64(s.cards) * gpu.PartsPerCard
 		f.capacity += sign * capacity
 		f.allocated += sign * min(s.used, capacity)
+		if s.dead {
+			f.dead += sign * min(s.used, capacity)
+		}
 	}
 	total(-1)
 	edit(s)
@@ -57,6 +65,29 @@ func (f *fleet) change(name string, edit func(*cardSource)) {
 
 func (f *fleet) publish(c event.Cards) {
 	f.change(c.Source, func(s *cardSource) { s.node, s.cards = cmp.Or(c.Node, s.node), c.Count })
+}
+
+func (f *fleet) followFailures(a *event.Action) {
+	down := map[string]bool{}
+	for _, outage := range a.Restored {
+		if node, ok := f.failed[outage]; ok {
+			down[node] = false
+			delete(f.failed, outage)
+		}
+	}
+	for _, outage := range a.Outages {
+		if outage.FailedNode != "" {
+			down[outage.FailedNode], f.failed[outage.Name] = true, outage.FailedNode
+		}
+	}
+	if len(down) == 0 {
+		return
+	}
+	for name, s := range f.sources {
+		if dead, changed := down[s.node]; changed {
+			f.change(name, func(s *cardSource) { s.dead = dead })
+		}
+	}
 }
 
 func (f *fleet) use(devices []event.Device, sign int64) {
@@ -82,6 +113,7 @@ func (f *fleet) elapse(d time.Duration) {
 	span := big.NewInt(int64(d))
 	f.capacityArea.Add(f.capacityArea, product.Mul(span, big.NewInt(f.capacity)))
 	f.allocatedArea.Add(f.allocatedArea, product.Mul(span, big.NewInt(f.allocated)))
+	f.deadArea.Add(f.deadArea, product.Mul(span, big.NewInt(f.dead)))
 }
 
 func (f *fleet) allocatedShare() float64 {
@@ -112,7 +144,7 @@ func (f *fleet) usage() result.GPU {
 	// Over no time at all, the mean is the value at that instant.
 	u.MeanAllocatedPercent = cmp.Or(percent(f.allocatedArea, f.capacityArea), u.AllocatedPercent)
 	if u.MeanAllocatedPercent != nil {
-		u.AllocatedHours = rounded(cardHours(f.allocatedArea))
+		u.AllocatedHours, u.HeldOnFailedNodesHours = rounded(cardHours(f.allocatedArea)), rounded(cardHours(f.deadArea))
 	}
 	return u
 }

@@ -118,6 +118,7 @@ func (f *Fold) Add(r event.Record) {
 		delete(f.claims, r.ClaimReleased.Claim)
 	case r.Action != nil:
 		f.faults.act(f.now, r.Action)
+		f.fleet.followFailures(r.Action)
 	case r.Backlog != nil:
 		f.backlog = r.Backlog
 	case r.Checkpoint != nil:

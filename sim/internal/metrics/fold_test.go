@@ -198,6 +198,15 @@ func TestFaults(t *testing.T) {
 		assert.Equal(t, 2.0+3.0, r.Faults[1].GPUHoursLost)
 		assert.Equal(t, new(7.0), r.GPU.LostHours)
 	})
+	t.Run("a card is held on a failed node from the failure to its release or the node's return", func(t *testing.T) {
+		down := fails(h, 1, "node", "a", "b")
+		down.Action.Outages[0].FailedNode = "n"
+		r := log{
+			cards(0, 2), allocated(0, "x", "a", gpu.PartsPerCard), allocated(0, "y", "b", gpu.PartsPerCard/2),
+			down, released(2*h, "x"), restores(4*h, "node"), finished(9 * h),
+		}.virtual()
+		assert.Equal(t, new(1+3*0.5), r.GPU.HeldOnFailedNodesHours)
+	})
 	struck := log{submitted(0, 1), running(0, 1), fails(h, 1, "card", "a"), evicted(h, 1, 1)}
 	for name, c := range map[string]struct {
 		then log

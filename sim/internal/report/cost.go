@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -31,10 +32,10 @@ func namespaces(r *result.Result) table {
 
 // failedNodeNote explains GPU-hours beyond what the jobs ran for, or is empty.
 func failedNodeNote(r *result.Result) string {
-	heldPods := func(f result.Fault) bool { return f.Kind == "failNodes" && f.PodsEvicted > 0 }
-	if r.Fleet.GPUs == 0 || !slices.ContainsFunc(r.Faults, heldPods) {
+	dead := r.GPU.HeldOnFailedNodesHours
+	if dead == nil || *dead == 0 {
 		return ""
 	}
-	return "As in Kubernetes, the pods of a failed node keep its GPUs until it returns. Those GPUs do no work, but count as allocated, " +
-		"and towards their namespace's GPU-hours and cost."
+	return fmt.Sprintf("As in Kubernetes, the pods of a failed node keep its GPUs until it returns. %.1f GPU-hours did no work, but count as allocated, "+
+		"and towards their namespace's GPU-hours and cost.", *dead)
 }

@@ -72,9 +72,9 @@ func TestAPlanShowsTheFindingsOfItsRun(t *testing.T) {
 
 func TestASummarySaysThatAFailedNodesGPUsStayAllocated(t *testing.T) {
 	const note = "the pods of a failed node keep its GPUs"
-	r := &result.Result{Fleet: result.Fleet{GPUs: 8}, Faults: []result.Fault{{Kind: "drainNodes", PodsEvicted: 1}}}
+	r := &result.Result{Fleet: result.Fleet{GPUs: 8}, GPU: result.GPU{HeldOnFailedNodesHours: new(0.0)}}
 	assert.NotContains(t, render(t, Summary, r), note)
-	r.Faults[0].Kind = "failNodes"
+	r.GPU.HeldOnFailedNodesHours = new(8.0)
 	assert.Contains(t, render(t, Summary, r), note)
 }
 
