@@ -143,7 +143,7 @@ events: [{at: 1h, failNodes: {names: [a-0]}}]
 expect: [workloads.second.pods.running == 1]
 plan: {vary: {a: {min: 2, max: 2}}}
 `)
-	plan, err := result.ParsePlan([]byte(start(t, "plan", file, "--json", "--out", t.TempDir()).exits(exitPassed).stdout.String()))
+	plan, err := result.ParsePlan(start(t, "plan", file, "--json", "--out", t.TempDir()).exits(exitPassed).stdout.Bytes())
 	require.NoError(t, err)
 	assert.Equal(t, new(19.0), plan.Run.GPU.AllocatedHours)
 	assert.Equal(t, new(9.0), plan.Run.GPU.HeldOnFailedNodesHours)
