@@ -2,10 +2,20 @@ package cluster
 
 import (
 	"bytes"
+	"context"
 	"io"
 	"net/http"
 	"strings"
 )
+
+// AwaitQuotas returns once admission knows the true usage of every quota of a settled virtual cluster.
+func (c *Cluster) AwaitQuotas(ctx context.Context) error {
+	c.controllers.RecountQuotas()
+	if err := c.Ledger.Wait(ctx); err != nil {
+		return err
+	}
+	return c.Server.AwaitAdmission(ctx)
+}
 
 // quotaWatcher reports a controller's create that a quota refuses. The controller then tries again
 // on a wall-clock back-off, which neither the ledger nor the virtual clock can follow.

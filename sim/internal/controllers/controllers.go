@@ -60,6 +60,8 @@ type Set struct {
 	loops []func(context.Context)
 	// ready holds a check for each controller that adds its handlers only once it runs.
 	ready []func() bool
+	// untimedQuotas is nil on the real clock, and without quotas.
+	untimedQuotas *untimedQuotas
 }
 
 // controller is what a constructor is given.

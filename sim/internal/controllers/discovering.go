@@ -8,7 +8,6 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/sets"
-	"k8s.io/apiserver/pkg/quota/v1/generic"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/discovery/cached/memory"
 	"k8s.io/client-go/informers"
@@ -16,10 +15,7 @@ import (
 	"k8s.io/client-go/metadata/metadatainformer"
 	"k8s.io/client-go/restmapper"
 	"k8s.io/klog/v2"
-	kubecontroller "k8s.io/kubernetes/pkg/controller"
 	"k8s.io/kubernetes/pkg/controller/garbagecollector"
-	"k8s.io/kubernetes/pkg/controller/resourcequota"
-	quotainstall "k8s.io/kubernetes/pkg/quota/v1/install"
 
 	"github.com/fleetsim/fleetsim/sim/internal/settle"
 )
@@ -30,7 +26,7 @@ func (s *Set) StartDiscovering(ctx context.Context) error {
 	err := s.build(ctx, []builder{
 		{"resource-claim-controller", s.DRA && s.Restores, s.resourceClaims},
 		{"generic-garbage-collector", true, s.garbageCollector},
-		{"resourcequota-controller", s.Uses("", "ResourceQuota"), s.quota},
+		{quotaAccount, s.Uses("", "ResourceQuota"), s.quota},
 	})
 	if err != nil {
 		return err
@@ -58,36 +54,6 @@ func (s *Set) garbageCollector(ctx context.Context, c controller) error {
 	s.run(func(ctx context.Context) { collector.Sync(ctx, s.usedResources(c), period) })
 	s.ready = append(s.ready, func() bool { return collector.IsSynced(klog.Logger{}) })
 	return nil
-}
-
-func (s *Set) quota(ctx context.Context, c controller) error {
-	client, err := metadata.NewForConfig(c.config)
-	if err != nil {
-		return err
-	}
-	configuration, err := quotainstall.NewQuotaConfigurationForControllers(generic.ListerFuncForResourceFunc(c.informers.ForResource), c.informers)
-	if err != nil {
-		return err
-	}
-	quotas, err := resourcequota.NewController(ctx, &resourcequota.ControllerOptions{
-		QuotaClient:               c.client.CoreV1(),
-		ResourceQuotaInformer:     c.informers.Core().V1().ResourceQuotas(),
-		ResyncPeriod:              kubecontroller.StaticResyncPeriodFunc(5 * time.Minute),
-		ReplenishmentResyncPeriod: kubecontroller.NoResyncPeriodFunc,
-		InformerFactory:           s.newAnyInformers(c.informers, client),
-		InformersStarted:          started(),
-		DiscoveryFunc:             s.usedResources(c).ServerPreferredNamespacedResources,
-		IgnoredResourcesFunc:      configuration.IgnoredResources,
-		Registry:                  generic.NewRegistry(configuration.Evaluators()),
-		UpdateFilter:              quotainstall.DefaultUpdateFilter(),
-	})
-	s.runWorkers(quotas.Run, 5)
-	if s.Open {
-		s.run(func(ctx context.Context) {
-			quotas.Sync(ctx, c.client.Discovery().ServerPreferredNamespacedResources, discoveryPeriod)
-		})
-	}
-	return err
 }
 
 func started() <-chan struct{} {

@@ -113,7 +113,7 @@ func (p *virtualPlayer) submit(ctx context.Context, arrivals []arrival) error {
 	group, sending := errgroup.WithContext(ctx)
 	if group.SetLimit(burstClients); p.oneByOne && len(arrivals) > 0 {
 		group.SetLimit(1)
-		if err := p.cluster.Server.AwaitAdmission(ctx); err != nil {
+		if err := p.cluster.AwaitQuotas(ctx); err != nil {
 			return err
 		}
 	}
