@@ -55,7 +55,21 @@ func (l gatedLeases) Grant(ctx context.Context, seconds int64) (*clientv3.LeaseG
 	return alone(ctx, l.gate, func(ctx context.Context) (*clientv3.LeaseGrantResponse, error) { return l.Lease.Grant(ctx, seconds) })
 }
 
+// awaitWrite returns once any write in progress has ended. End, in storage/mvcc/watchable_store_txn.go, tells
+// watchers before it shows the write to readers, and only raft keeps a watcher's next read from going back in time.
+func (d *directKV) awaitWrite() {
+	d.gate.RLock()
+	defer d.gate.RUnlock()
+	d.store.Write(traceutil.TODO()).End()
+}
+
+func (d *directKV) List(ctx context.Context, prefix string, opts kubernetes.ListOptions) (kubernetes.ListResponse, error) {
+	d.awaitWrite()
+	return d.Interface.List(ctx, prefix, opts)
+}
+
 func (d *directKV) Get(ctx context.Context, key string, opts kubernetes.GetOptions) (kubernetes.GetResponse, error) {
+	d.awaitWrite()
 	if opts.Revision != 0 {
 		return d.Interface.Get(ctx, key, opts)
 	}

@@ -3,10 +3,13 @@ package etcd
 import (
 	"strconv"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	"go.etcd.io/etcd/client/v3/kubernetes"
+	"go.etcd.io/etcd/pkg/v3/traceutil"
+	"go.etcd.io/etcd/server/v3/lease"
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 )
@@ -69,4 +72,32 @@ func TestDirectWritesLoseNothingBesideRaft(t *testing.T) {
 	final, err := overGRPC.Kubernetes.Get(ctx, "counter", kubernetes.GetOptions{})
 	require.NoError(t, err)
 	assert.Equal(t, strconv.Itoa(writers*rounds*11), string(final.KV.Value))
+}
+
+// Watchers hear of a write before it ends, and what they read next must not be older.
+func TestAReadWaitsForTheWriteInProgress(t *testing.T) {
+	ctx := t.Context()
+	server, err := Start(ctx, t.TempDir(), zap.NewNop())
+	require.NoError(t, err)
+	defer server.Stop()
+	direct, err := server.DirectClient()
+	require.NoError(t, err)
+
+	for key, revisionRead := range map[string]func(key string) (int64, error){
+		"get": func(key string) (int64, error) {
+			response, err := direct.Kubernetes.Get(ctx, key, kubernetes.GetOptions{})
+			return response.Revision, err
+		},
+		"list": func(key string) (int64, error) {
+			response, err := direct.Kubernetes.List(ctx, key, kubernetes.ListOptions{})
+			return response.Revision, err
+		},
+	} {
+		write := server.etcd.Server.KV().Write(traceutil.TODO())
+		written := write.Put([]byte(key), nil, lease.NoLease)
+		time.AfterFunc(100*time.Millisecond, write.End)
+		read, err := revisionRead(key)
+		require.NoError(t, err)
+		assert.Equal(t, written, read, key)
+	}
 }
