@@ -39,7 +39,7 @@ var cases = []benchCase{
 	{"churn", 150, true, "churn on a fleet that is 90% full, whole and MIG, against filling it", (*bench).churn},
 	{"virtual-span", 35, true, "the same events over 30 days and over an hour", (*bench).virtualSpan},
 	{"virtual-speed", 30, true, "the virtual clock against the real one on 1,000 nodes", (*bench).virtualSpeed},
-	{"mig-1000", 80, true, "a burst on 1,000 MIG nodes, against 100", (*bench).mig1000},
+	{"mig-1000", 140, true, "a burst on 1,000 MIG nodes, against 100", (*bench).mig1000},
 	{"whole-5000", 240, true, "20,000 pods on 5,000 whole-GPU nodes, against 2,000 on 500", (*bench).whole5000},
 	{"idle-5000", 120, true, "5,000 idle nodes stay Ready on their leases", (*bench).idle5000},
 	{"growth", 1200, true, "100,000 pods through one fleet on the virtual clock, against 10,000", (*bench).growth},

@@ -87,11 +87,11 @@ func (b *bench) packed(ctx context.Context) ([]row, error) {
 }
 
 func (b *bench) mig1000(ctx context.Context) ([]row, error) {
-	large, small, err := b.runPair(ctx, b.migBurst(1000), b.migBurst(100))
+	large, small, err := b.runBetween(ctx, b.migBurst(1000), b.migBurst(100))
 	if err != nil {
 		return nil, err
 	}
-	return []row{speedRow("1,000 MIG nodes: speed", "1,000 nodes", large, "100 nodes", small, 0.8)}, nil
+	return []row{scalingRow("1,000 MIG nodes: speed", large, "100 nodes", small, 0.8)}, nil
 }
 
 func (b *bench) mig1000Memory(ctx context.Context) ([]row, error) {
@@ -122,26 +122,36 @@ func (b *bench) mig2000(ctx context.Context) ([]row, error) {
 	return []row{memoryRow("2,000 MIG nodes: memory", r, 8)}, nil
 }
 
-// whole5000 runs the short burst before and after the long one, since the machine's speed drifts meanwhile.
 func (b *bench) whole5000(ctx context.Context) ([]row, error) {
-	var large *result.Result
-	var small []float64
-	each := b.scaled(2)
-	for i := range 2 * each {
-		r, err := b.run(ctx, b.burst("whole", 500, 2000).with(strconv.Itoa(i)))
-		if err == nil && i == each-1 {
-			large, err = b.run(ctx, b.burst("whole", 5000, 20000))
-		}
-		if err != nil {
-			return nil, err
-		}
-		small = append(small, speed(r))
+	large, small, err := b.runBetween(ctx, b.burst("whole", 5000, 20000), b.burst("whole", 500, 2000))
+	if err != nil {
+		return nil, err
 	}
-	figures := fmt.Sprintf("5,000 nodes %s; 500 nodes %s pods/s (%s)", describeSpeed(large), number(median(small)), spread(small))
 	return []row{
-		{"5,000 whole-GPU nodes: speed", figures, speed(large) / median(small), "×", atLeast(0.7)},
+		scalingRow("5,000 whole-GPU nodes: speed", large, "500 nodes", small, 0.7),
 		memoryRow("5,000 whole-GPU nodes: memory", large, 6),
 	}, nil
+}
+
+// runBetween runs the short job before and after the long one, since the machine's speed drifts meanwhile.
+func (b *bench) runBetween(ctx context.Context, long, short job) (large *result.Result, shortSpeeds []float64, err error) {
+	each := b.scaled(2)
+	for i := range 2 * each {
+		r, err := b.run(ctx, short.with(strconv.Itoa(i)))
+		if err == nil && i == each-1 {
+			large, err = b.run(ctx, long)
+		}
+		if err != nil {
+			return nil, nil, err
+		}
+		shortSpeeds = append(shortSpeeds, speed(r))
+	}
+	return large, shortSpeeds, nil
+}
+
+func scalingRow(what string, large *result.Result, smallName string, small []float64, goal float64) row {
+	figures := fmt.Sprintf("%s; %s %s pods/s (%s)", describeSpeed(large), smallName, number(median(small)), spread(small))
+	return row{what, figures, speed(large) / median(small), "×", atLeast(goal)}
 }
 
 func spread(values []float64) string {
