@@ -8,6 +8,9 @@ build:
 test:
 	go test -vet=off -timeout 25m ./...
 
+# golangci-lint caches findings with their absolute paths, and then looks there for nolint comments.
+# So two checkouts must not share a cache.
+lint: export GOLANGCI_LINT_CACHE = $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/fleetsim-ci/lint$(CURDIR)
 lint:
 	go vet ./...
 	golangci-lint run ./...
