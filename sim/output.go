@@ -12,17 +12,18 @@ import (
 )
 
 const (
-	resultFile      = "result.json"
-	junitFile       = "junit.xml"
-	podsFile        = "pods.csv"
-	eventsFile      = "events.jsonl"
-	summaryFile     = "summary.md"
-	comparisonFile  = "comparison.json"
-	benchmarksFile  = "benchmarks.txt"
-	checkFile       = "check.json"
-	sarifFile       = "check.sarif"
-	cpuProfileFile  = "cpu.pprof"
-	heapProfileFile = "heap.pprof"
+	resultFile        = "result.json"
+	junitFile         = "junit.xml"
+	podsFile          = "pods.csv"
+	eventsFile        = "events.jsonl"
+	summaryFile       = "summary.md"
+	comparisonFile    = "comparison.json"
+	benchmarksFile    = "benchmarks.txt"
+	checkFile         = "check.json"
+	sarifFile         = "check.sarif"
+	launchProfileFile = "launch.pprof"
+	cpuProfileFile    = "cpu.pprof"
+	heapProfileFile   = "heap.pprof"
 )
 
 // WriteSummary writes a result for a terminal, in about one screen.
@@ -38,7 +39,7 @@ func prepareOutputs(options Options) error {
 		prepare(&problems, "--dump", options.Dump, filepath.Dir(options.Dump), filepath.Base(options.Dump))
 	}
 	if options.Profile != "" {
-		prepare(&problems, "--profile", options.Profile, options.Profile, cpuProfileFile, heapProfileFile)
+		prepare(&problems, "--profile", options.Profile, options.Profile, launchProfileFile, cpuProfileFile, heapProfileFile)
 	}
 	return problems.Err()
 }

@@ -194,7 +194,8 @@ func (s *series) job(drafts report.Drafts) (worker.Job, error) {
 	job, err := t.job()
 	job.MemoryBytes = s.memoryBytes
 	if dir := s.options.Profile; dir != "" {
-		job.CPUProfile, job.HeapProfile = drafts.Add(filepath.Join(dir, cpuProfileFile)), drafts.Add(filepath.Join(dir, heapProfileFile))
+		draft := func(name string) string { return drafts.Add(filepath.Join(dir, name)) }
+		job.Profiles = &worker.Profiles{Launch: draft(launchProfileFile), CPU: draft(cpuProfileFile), Heap: draft(heapProfileFile)}
 	}
 	return job, err
 }

@@ -36,7 +36,7 @@ several runs a side; the noise-free counts need one.`,
 	flags.BoolVar(&options.FailOnNoisy, "fail-on-noisy", false, "exit 1 if a metric is too noisy to tell")
 	flags.IntVar(&shared.options.Repeat, "repeat", 0, "run each scenario `N` times (default 8, or 1 if every metric is noise-free)")
 	flags.StringVar(&shared.options.Out, "out", "", "write comparison.json, report.html, summary.md, junit.xml, benchmarks.txt and each scenario's results into `DIR`")
-	flags.StringVar(&shared.options.Profile, "profile", "", "write each scenario's cpu.pprof and heap.pprof under `DIR`")
+	flags.StringVar(&shared.options.Profile, "profile", "", "write each scenario's launch.pprof, cpu.pprof and heap.pprof under `DIR`")
 	format := flags.String("format", string(sim.Text), "write stdout as `FORMAT`: text, markdown, junit, json or bench")
 	asJSON := flags.Bool("json", false, "the same as --format json")
 	cmd.MarkFlagsMutuallyExclusive("json", "format")

@@ -25,7 +25,7 @@ expectations. Ctrl-C stops it and gives the result so far, marked as partial.`,
 	flags.StringVar(&shared.options.Out, "out", "", "write result.json, report.html, junit.xml, pods.csv, events.jsonl and summary.md into `DIR`")
 	flags.StringVar(&shared.options.Dump, "dump", "", "write the final Nodes, Pods, ResourceSlices and ResourceClaims to `FILE`")
 	flags.IntVar(&shared.options.Repeat, "repeat", 1, "run `N` times, keep every run's figures and report medians")
-	flags.StringVar(&shared.options.Profile, "profile", "", "write the worker's cpu.pprof and heap.pprof into `DIR`")
+	flags.StringVar(&shared.options.Profile, "profile", "", "write the worker's launch.pprof, cpu.pprof and heap.pprof into `DIR`")
 	against := addAgainstFlags(cmd)
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

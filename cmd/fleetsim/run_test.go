@@ -65,7 +65,7 @@ func TestTwoRunsAtOnceWriteTheSameFiles(t *testing.T) {
 	assert.Equal(t, 3, strings.Count(read(t, first, "events.jsonl"), `"podBound"`))
 	assert.Equal(t, read(t, first, "pods.csv"), read(t, second, "pods.csv"))
 	assert.Regexp(t, `\njob-2,default,job,l4-0,gpu-\d,0,3600,3600,7200,succeeded,\n$`, read(t, first, "pods.csv"))
-	assert.Equal(t, []string{"cpu.pprof", "dump.json", "heap.pprof"}, filesIn(t, extras))
+	assert.Equal(t, []string{"cpu.pprof", "dump.json", "heap.pprof", "launch.pprof"}, filesIn(t, extras))
 	assert.True(t, json.Valid([]byte(read(t, extras, "dump.json"))))
 
 	assert.Empty(t, b.stderr.String())

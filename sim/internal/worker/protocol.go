@@ -30,8 +30,8 @@ type Job struct {
 	TuneGC bool
 	// MemoryBytes is what the worker may use. Zero means all that is free when it starts.
 	MemoryBytes int64
-	// CPUProfile and HeapProfile are files to write, if set.
-	CPUProfile, HeapProfile string
+	// Profiles is nil unless they are wanted.
+	Profiles *Profiles
 
 	// Verbose and Launched are set by Run.
 	Verbose  bool

@@ -2,7 +2,6 @@ package worker
 
 import (
 	"bufio"
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -10,8 +9,6 @@ import (
 	"os"
 	"os/signal"
 	"path/filepath"
-	"runtime"
-	"runtime/pprof"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -102,9 +99,9 @@ func work(ctx context.Context, line []byte, dir string, handle Handler, out *out
 		return err
 	}
 	tuned := job.TuneGC && tuneGC(memoryBytes)
-	var cpu, heap bytes.Buffer
-	if job.CPUProfile != "" {
-		if err := pprof.StartCPUProfile(&cpu); err != nil {
+	var profiling *profiler
+	if job.Profiles != nil {
+		if profiling, err = startProfiler(*job.Profiles); err != nil {
 			return err
 		}
 	}
@@ -114,16 +111,14 @@ func work(ctx context.Context, line []byte, dir string, handle Handler, out *out
 			started.Shortcuts = append(slices.Clone(started.Shortcuts), gcShortcut)
 			r.Started = &started
 		}
+		if r.Started != nil && profiling != nil {
+			// write reports a failure.
+			_ = profiling.endLaunch()
+		}
 		out.put(r)
 	})
-	if err == nil && job.CPUProfile != "" {
-		pprof.StopCPUProfile()
-		err = os.WriteFile(job.CPUProfile, cpu.Bytes(), 0o666)
+	if err != nil || profiling == nil {
+		return err
 	}
-	if err == nil && job.HeapProfile != "" {
-		// The handler leaves its cluster running, so the profile shows what that holds.
-		runtime.GC()
-		err = errors.Join(pprof.WriteHeapProfile(&heap), os.WriteFile(job.HeapProfile, heap.Bytes(), 0o666))
-	}
-	return err
+	return profiling.write()
 }
