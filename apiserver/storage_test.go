@@ -278,6 +278,13 @@ func TestInternSliceSharesEqualMapsOnly(t *testing.T) {
 	assert.Equal(t, addresses(first.Spec.Devices[1]), addresses(second.Spec.Devices[0]))
 }
 
+func TestInternSliceSharesTheEqualEntriesOfUnequalMaps(t *testing.T) {
+	slice := newSlice("first", "30Gi", "40Gi")
+	InternSlice(slice)
+	assert.Empty(t, cmp.Diff(newSlice("first", "30Gi", "40Gi"), slice))
+	assert.Same(t, slice.Spec.Devices[0].Attributes["shared"].BoolValue, slice.Spec.Devices[1].Attributes["shared"].BoolValue)
+}
+
 func TestChangingOneSliceLeavesItsTwinAlone(t *testing.T) {
 	eitherWay(t, func(t *testing.T, c *cluster) {
 		ctx, client := t.Context(), c.admin.ResourceV1().ResourceSlices()
