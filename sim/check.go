@@ -72,7 +72,7 @@ func (o CheckOptions) try(ctx context.Context, job trial.Job) (outcomes []trial.
 	if err != nil {
 		return nil, fmt.Errorf("encoding the manifests: %w", err)
 	}
-	err = worker.Run(ctx, worker.Job{Task: encoded, TuneGC: true}, worker.Observer{Log: o.Log, Abort: o.Abort, Record: func(r event.Record, _ []byte) error {
+	err = worker.Run(ctx, worker.Job{Task: encoded, Shortcuts: true}, worker.Observer{Log: o.Log, Abort: o.Abort, Record: func(r event.Record, _ []byte) error {
 		return json.Unmarshal(r.Checked, &outcomes)
 	}})
 	return outcomes, cmp.Or(err, ctx.Err())

@@ -52,5 +52,5 @@ func (t task) job() (worker.Job, error) {
 	if err != nil {
 		return worker.Job{}, fmt.Errorf("encoding the scenario: %w", err)
 	}
-	return worker.Job{Task: encoded, TuneGC: t.Scenario.Cluster.Shortcuts && t.Against == nil}, nil
+	return worker.Job{Task: encoded, Shortcuts: t.Scenario.Cluster.Shortcuts && t.Against == nil}, nil
 }

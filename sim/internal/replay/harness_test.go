@@ -54,7 +54,7 @@ func try(t *testing.T, body string, timing *models.NodeTiming, set ...string) (o
 
 	var o outcome
 	fold := metrics.New(metrics.Config{Virtual: s.Clock == scenario.VirtualClock, EnforceAudit: true})
-	err = worker.Run(ctx, worker.Job{Task: encoded, TuneGC: s.Cluster.Shortcuts}, worker.Observer{Record: func(r event.Record, _ []byte) error {
+	err = worker.Run(ctx, worker.Job{Task: encoded, Shortcuts: s.Cluster.Shortcuts}, worker.Observer{Record: func(r event.Record, _ []byte) error {
 		o.records = append(o.records, r)
 		fold.Add(r)
 		return nil

@@ -29,6 +29,12 @@ func routeLogs(verbose bool) *zap.Logger {
 	return logger
 }
 
+// logShortcut is dropLogContext's name among a result's shortcuts.
+const logShortcut = "noLogContext"
+
+// dropLogContext spares the scheduler a new logger for each node that it filters for each pod.
+func dropLogContext() { klog.EnableContextualLogging(false) }
+
 func klogLevel(line []byte) zapcore.Level {
 	switch {
 	case bytes.HasPrefix(line, []byte("F")), bytes.HasPrefix(line, []byte("E")):

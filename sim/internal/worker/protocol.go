@@ -26,8 +26,8 @@ const (
 type Job struct {
 	// Task is handed to the worker's Handler as it is.
 	Task json.RawMessage
-	// TuneGC trades memory for speed while the heap is small.
-	TuneGC bool
+	// Shortcuts lets the worker trade memory, and detail in its log, for speed.
+	Shortcuts bool
 	// MemoryBytes is what the worker may use. Zero means all that is free when it starts.
 	MemoryBytes int64
 	// Profiles is nil unless they are wanted.

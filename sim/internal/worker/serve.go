@@ -98,7 +98,14 @@ func work(ctx context.Context, line []byte, dir string, handle Handler, out *out
 	if err != nil {
 		return err
 	}
-	tuned := job.TuneGC && tuneGC(memoryBytes)
+	var shortcuts []string
+	if job.Shortcuts && tuneGC(memoryBytes) {
+		shortcuts = append(shortcuts, gcShortcut)
+	}
+	if job.Shortcuts && !job.Verbose {
+		dropLogContext()
+		shortcuts = append(shortcuts, logShortcut)
+	}
 	var profiling *profiler
 	if job.Profiles != nil {
 		if profiling, err = startProfiler(*job.Profiles); err != nil {
@@ -106,9 +113,9 @@ func work(ctx context.Context, line []byte, dir string, handle Handler, out *out
 		}
 	}
 	err = handle(ctx, Assignment{job.Task, dir, logger, job.Launched}, func(r event.Record) {
-		if r.Started != nil && tuned {
+		if r.Started != nil && len(shortcuts) > 0 {
 			started := *r.Started
-			started.Shortcuts = append(slices.Clone(started.Shortcuts), gcShortcut)
+			started.Shortcuts = slices.Concat(started.Shortcuts, shortcuts)
 			r.Started = &started
 		}
 		if r.Started != nil && profiling != nil {

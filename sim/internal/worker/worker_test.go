@@ -47,6 +47,9 @@ func act(ctx context.Context, a Assignment, sink event.Sink) error {
 		klog.Info("from klog")
 		klog.InfoS("structured")
 		log.Print("from log")
+	case "context":
+		klog.LoggerWithValues(klog.Background(), "pod", "trainer-7").Error(nil, "cannot go on")
+		os.Exit(1)
 	case "limit":
 		return errors.New(strconv.FormatInt(debug.SetMemoryLimit(-1)>>20, 10) + " MiB")
 	case "refuse":
@@ -134,11 +137,25 @@ func TestLogsAreShownWhenAsked(t *testing.T) {
 	assert.Regexp(t, `INFO.*from klog\n.*INFO.*structured\n.*INFO.*from log`, logs.String())
 }
 
+func TestErrorsLoseTheirContextOnlyInAQuietRunWithShortcuts(t *testing.T) {
+	_, err := play(t, "context", Job{Shortcuts: true}, Observer{}, false)
+	require.ErrorContains(t, err, "cannot go on")
+	assert.NotContains(t, err.Error(), "trainer-7")
+
+	_, err = play(t, "context", Job{}, Observer{}, false)
+	assert.ErrorContains(t, err, "trainer-7")
+
+	var logs bytes.Buffer
+	_, err = play(t, "context", Job{Shortcuts: true}, Observer{Log: &logs}, false)
+	require.Error(t, err)
+	assert.Contains(t, logs.String(), "trainer-7")
+}
+
 func TestGCTuningIsNamedAndYieldsToTheUser(t *testing.T) {
 	t.Setenv("GOMEMLIMIT", "")
-	for gogc, want := range map[string][]string{"": {gcShortcut}, "100": nil} {
+	for gogc, want := range map[string][]string{"": {gcShortcut, logShortcut}, "100": {logShortcut}} {
 		t.Setenv("GOGC", gogc)
-		records, err := play(t, "nothing", Job{TuneGC: true}, Observer{}, false)
+		records, err := play(t, "nothing", Job{Shortcuts: true}, Observer{}, false)
 		require.NoError(t, err)
 		assert.Equal(t, want, records[0].Started.Shortcuts)
 	}
@@ -148,12 +165,12 @@ func TestGCTuningIsNamedAndYieldsToTheUser(t *testing.T) {
 func TestTheRoomForGarbageYieldsToTheMemoryThatThereIs(t *testing.T) {
 	t.Setenv("GOMEMLIMIT", "")
 	t.Setenv(machine.MemoryVariable, "1160Mi")
-	_, err := play(t, "limit", Job{TuneGC: true}, Observer{}, false)
+	_, err := play(t, "limit", Job{Shortcuts: true}, Observer{}, false)
 	require.EqualError(t, err, "900 MiB")
 	_, err = play(t, "limit", Job{MemoryBytes: 660 << 20}, Observer{}, false)
 	require.EqualError(t, err, "450 MiB", "a share of the machine")
 	t.Setenv("GOMEMLIMIT", "3GiB")
-	_, err = play(t, "limit", Job{TuneGC: true}, Observer{}, false)
+	_, err = play(t, "limit", Job{Shortcuts: true}, Observer{}, false)
 	require.EqualError(t, err, "3072 MiB", "the user's own limit")
 }
 
