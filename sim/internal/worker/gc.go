@@ -12,8 +12,8 @@ import (
 // gcShortcut is the tuning's name among a result's shortcuts.
 const gcShortcut = "gcTuning"
 
-// The collector leaves room for garbage of one and a half times the live heap, kept between the two
-// headrooms and then between the two percentages.
+// The collector leaves room for garbage of three times the live heap, kept between the two headrooms
+// and then between the two percentages. Room in proportion keeps its cost per pod level as fleets grow.
 const (
 	minHeadroomBytes = 1 << 30
 	maxHeadroomBytes = 3 << 30
@@ -22,7 +22,7 @@ const (
 )
 
 func gcPercent(liveBytes uint64) int {
-	headroom := min(max(liveBytes*3/2, minHeadroomBytes), maxHeadroomBytes)
+	headroom := min(max(liveBytes*3, minHeadroomBytes), maxHeadroomBytes)
 	return int(min(max(100*headroom/max(liveBytes, 1), minGCPercent), maxGCPercent))
 }
 

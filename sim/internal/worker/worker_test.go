@@ -159,7 +159,7 @@ func TestGCTuningIsNamedAndYieldsToTheUser(t *testing.T) {
 		require.NoError(t, err)
 		assert.Equal(t, want, records[0].Started.Shortcuts)
 	}
-	assert.Equal(t, []int{400, 200, 150, 75, 60}, []int{gcPercent(0), gcPercent(512 << 20), gcPercent(1 << 30), gcPercent(4 << 30), gcPercent(8 << 30)})
+	assert.Equal(t, []int{400, 300, 150, 75, 60}, []int{gcPercent(0), gcPercent(512 << 20), gcPercent(2 << 30), gcPercent(4 << 30), gcPercent(8 << 30)})
 }
 
 func TestTheRoomForGarbageYieldsToTheMemoryThatThereIs(t *testing.T) {
