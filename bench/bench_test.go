@@ -64,3 +64,13 @@ func TestStayedReady(t *testing.T) {
 		})
 	}
 }
+
+func TestCasesRunOnceAndInTheirOwnOrder(t *testing.T) {
+	chosen, err := choose("mig-1000-memory,mig-1000,mig-1000")
+	require.NoError(t, err)
+	require.Len(t, chosen, 2)
+	assert.Equal(t, []string{"mig-1000", "mig-1000-memory"}, []string{chosen[0].name, chosen[1].name})
+
+	_, err = choose("all,mig-3000")
+	assert.ErrorContains(t, err, `no case "mig-3000"`)
+}

@@ -83,22 +83,24 @@ func main() {
 	}
 }
 
-func choose(names string) (chosen []benchCase, err error) {
-	for name := range strings.SplitSeq(names, ",") {
-		found := false
-		for _, c := range cases {
-			if name == c.name || name == "all" || name == c.group() {
-				found = true
-				if !slices.ContainsFunc(chosen, func(other benchCase) bool { return other.name == c.name }) {
-					chosen = append(chosen, c)
-				}
-			}
-		}
-		if !found {
+// choose keeps the order of cases, so that a shared run is made by the case that times it.
+func choose(list string) (chosen []benchCase, err error) {
+	names := strings.Split(list, ",")
+	for _, name := range names {
+		if !slices.ContainsFunc(cases, func(c benchCase) bool { return c.answersTo(name) }) {
 			return nil, fmt.Errorf("there is no case %q; -list shows them", name)
 		}
 	}
+	for _, c := range cases {
+		if slices.ContainsFunc(names, c.answersTo) {
+			chosen = append(chosen, c)
+		}
+	}
 	return chosen, nil
+}
+
+func (c benchCase) answersTo(name string) bool {
+	return name == c.name || name == "all" || name == c.group()
 }
 
 func (c benchCase) group() string {
